@@ -1,0 +1,1 @@
+"""Puts faintsight on a board. Needs only the lean install."""
