@@ -1,0 +1,3 @@
+from faintsight.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,7 @@
+"""Names for the array types that signatures use."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]

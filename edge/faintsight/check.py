@@ -1,0 +1,62 @@
+"""A bundle's stored input and expected output, with which a machine proves its own runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.bundle import DAMAGED, Bundle
+from faintsight.detections import Detections
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.pipeline import Pipeline
+from faintsight.runtime import NetworkLoader
+from faintsight.settings import Layer, Settings, resolve
+
+CHECK_INPUT = "check.npy"
+_CLEAR_SCORE = 0.1
+"""Weaker candidates sit at the edge of being proposed, where a last bit decides. They are not compared."""
+_BOARD_PIXELS, _BOARD_SCORE = 1.5, 0.03
+"""Another processor, or a GPU at half precision, may differ by this much."""
+
+
+def run_frames(
+    bundle: Bundle, settings: Settings, frames: Iterable[Array], networks: NetworkLoader | None = None
+) -> list[Detections]:
+    """The detections of each frame, without the calibration for a site."""
+    pipeline = Pipeline(bundle.changed(site=None), settings, networks)
+    stream = (Frame(pixels, n, n / settings.fps if settings.fps else 0.0) for n, pixels in enumerate(frames))
+    return [report.detections for _, report in pipeline.reports(stream)]
+
+
+def disagreement(
+    expected: Sequence[Detections], actual: Sequence[Detections], pixels: float, score: float
+) -> str | None:
+    """Describes the first clear detection on either side that the other side lacks."""
+    for number, pair in enumerate(zip(expected, actual, strict=True)):
+        for one, other, verdict in (*pair, "is missing"), (*pair[::-1], "is new"):
+            for index in np.flatnonzero(one.score >= _CLEAR_SCORE):
+                same = (np.hypot(other.x - one.x[index], other.y - one.y[index]) <= pixels) & (
+                    other.label == one.label[index]
+                )
+                same &= np.maximum(np.abs(other.w - one.w[index]), np.abs(other.h - one.h[index])) <= 2 * pixels
+                if not (same & (np.abs(other.score - one.score[index]) <= score)).any():
+                    return f"in frame {number}, {one.rows()[index]} {verdict}"
+    return None
+
+
+def verify(bundle: Bundle, layers: Iterable[Layer] = ()) -> None:
+    """Runs the stored input, and raises unless it gives the stored output. `layers` may choose the runtime."""
+    check = bundle.manifest.check
+    if check is None:
+        raise InputError(bundle.name, "has no stored check", DAMAGED)
+    actual = run_frames(bundle, resolve([(bundle.name, check.settings), *layers]), bundle.array(CHECK_INPUT))
+    problem = disagreement([Detections.from_rows(rows) for rows in check.expected], actual, _BOARD_PIXELS, _BOARD_SCORE)
+    if problem:
+        raise InputError(
+            bundle.name,
+            f"this machine gives another result for the stored input: {problem}",
+            "check the installed onnxruntime and OpenCV",
+        )

@@ -1,0 +1,1 @@
+"""The command line: its entry point, and the options that commands share."""

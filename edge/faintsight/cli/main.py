@@ -1,0 +1,101 @@
+"""Finds the command, runs it, and turns errors into one line and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import cv2
+
+from faintsight.cli.options import add_subcommands
+from faintsight.discovery import parts_of
+from faintsight.errors import InputError, log, printable
+
+_EXTRAS = {
+    "train": (
+        "jinja2",
+        "matplotlib",
+        "onnx",
+        "pycocotools",
+        "pywt",
+        "scipy",
+        "skimage",
+        "skl2onnx",
+        "sklearn",
+        "torch",
+        "yaml",
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(self.prog.removeprefix("faintsight "), message, f"see `{self.prog} --help`")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _take_over_messages()
+    # Unwinding removes half-written outputs. Loops replace this with a stop between frames.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+        arguments = _parser(words[0]).parse_args(words)
+        return int(arguments.handler(arguments) or 0)
+    except ModuleNotFoundError as error:
+        extra = next((extra for extra, modules in _EXTRAS.items() if str(error.name).split(".")[0] in modules), None)
+        if extra is None:
+            raise
+        log.error(
+            "faintsight: this needs the `%s` extra (%s is missing); in the checkout, run: pip install '.[%s]'",
+            extra,
+            error.name,
+            extra,
+        )
+    except InputError as error:
+        log.error("faintsight: %s", error)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python must not flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        log.error(
+            "faintsight: %s: %s; check the path and the free space",
+            error.filename or "output",
+            error.strerror or error,
+        )
+    return 2
+
+
+def _parser(first_word: str) -> argparse.ArgumentParser:
+    """Loads only the command that is called, or all of them for the help."""
+    parser = _Parser(prog="faintsight", description="Finds objects too small or too faint for ordinary detectors.")
+    modules = parts_of("faintsight.commands")
+    if first_word not in modules:
+        from importlib import metadata
+
+        modules |= {entry.name: entry.value for entry in metadata.entry_points(group="faintsight.commands")}
+        parser.add_argument("--version", action="version", version=metadata.version("faintsight"))
+    add_subcommands(parser, "COMMAND", {first_word: modules[first_word]} if first_word in modules else modules)
+    return parser
+
+
+def _take_over_messages() -> None:
+    """Our messages go to standard error. OpenCV's and FFmpeg's would only repeat them."""
+    log.handlers, log.propagate = [_Messages()], False
+    log.setLevel(logging.INFO)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    if "OPENCV_LOG_LEVEL" not in os.environ:
+        # OpenCV 5 has the function under cv2.utils.logging.
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)

@@ -1,0 +1,92 @@
+"""Simulate a scene, search it, send the reports over a loopback socket, and compare them with the truth."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from faintsight import drawing, loop
+from faintsight.arrays import Array
+from faintsight.detections import Detections
+from faintsight.frame import Frame
+from faintsight.health import Health
+from faintsight.link.receiver import Listener
+from faintsight.output import numbered, write_file
+from faintsight.pictures import encode_picture
+from faintsight.pipeline import Pipeline, load
+from faintsight.report import Report
+from faintsight.sim.scene import Scene, Truth, render
+from faintsight.sinks.udp import UdpSink
+from faintsight.stopping import Stop
+
+_SCENE = Scene(frames=60, fps=30.0, objects=5, snr=15.0)
+_HIT_PIXELS = 3.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("faintsight-demo.png"),
+        metavar="PICTURE",
+        help="numbered if it exists",
+    )
+    parser.set_defaults(handler=demo)
+
+
+def demo(arguments: argparse.Namespace) -> int:
+    pictures, truths = zip(*render(_SCENE), strict=True)
+    print(f"{_SCENE.objects} spots cross a cloudy {_SCENE.width}x{_SCENE.height} sky for {_SCENE.frames} frames.")
+    received = over_loopback(load("point", fps=_SCENE.fps), pictures)
+    nothing = Detections()
+    found = [received[index].detections if index in received else nothing for index in range(len(truths))]
+    share = _compare(found, truths)
+    picture = drawing.annotate(pictures[-1], found[-1])
+    for x, y in zip(truths[-1].x, truths[-1].y, strict=True):
+        drawing.circle(picture, x, y, drawing.TRUTH, radius=15)
+    path = numbered(arguments.output.with_suffix(".png"))
+    write_file(path, encode_picture(picture))
+    print(f"The last frame, with boxes as received and circles on the truth: {path}")
+    return 0 if share > 0.5 else 1
+
+
+def over_loopback(pipeline: Pipeline, pictures: Sequence[Array]) -> dict[int, Report]:
+    """Runs the real loop and returns, by frame, the reports that came through a real socket."""
+    health, lines = Health(), []
+    with Listener("127.0.0.1:0") as listener:
+
+        def frames() -> Iterator[Frame]:
+            for index, pixels in enumerate(pictures):
+                lines.extend(listener.poll(0))
+                yield Frame(pixels, index, index / (pipeline.settings.fps or 1.0))
+
+        with closing(UdpSink([listener.address], health)) as sink:
+            loop.run(frames(), pipeline, [sink], health, Stop())
+        lines += listener.poll(0.2) + listener.drain()
+    print(f"Loop: {health.summary()}.\nLink: {listener.summary()}, on {listener.address}.")
+    return {line["frame"]: Report.from_dict(line) for line in lines}
+
+
+def _compare(found: Sequence[Detections], truths: Sequence[Truth]) -> float:
+    """Prints the last frame and the totals, and returns the share of the truth that was received."""
+    errors, false = [], 0
+    for detections, truth in zip(found, truths, strict=True):
+        distance = np.hypot(detections.x[:, None] - truth.x, detections.y[:, None] - truth.y)
+        errors.append(distance.min(0, initial=np.inf))
+        false += int(np.count_nonzero(distance.min(1) >= _HIT_PIXELS))
+    print(f"\nLast frame {'truth':>11} {'received':>17} {'score':>7}")
+    for number, (x, y) in enumerate(zip(truth.x, truth.y, strict=True)):
+        seen = f"{'missed':>17}"
+        if errors[-1][number] < _HIT_PIXELS:
+            nearest = distance[:, number].argmin()
+            seen = f"{detections.x[nearest]:10.2f} {detections.y[nearest]:6.2f} {detections.score[nearest]:7.2f}"
+        print(f"{x:15.2f} {y:6.2f} {seen}")
+    hits = np.array(errors)[np.array(errors) < _HIT_PIXELS]
+    accuracy = f", {hits.mean():.2f} px from the truth on average" if len(hits) else ""
+    print(f"\nReceived {len(hits)} of {np.size(errors)} sightings{accuracy}, and {false} false ones.")
+    return len(hits) / np.size(errors)

@@ -1,0 +1,37 @@
+"""What a detector is. Each kind is a package here, with `detector.create(bundle, settings, networks)`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import NamedTuple, Protocol
+
+from faintsight.bundle import Bundle
+from faintsight.detections import Detections
+from faintsight.discovery import parts_of
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.report import Status
+from faintsight.runtime import NetworkLoader
+from faintsight.settings import Settings
+
+
+class Findings(NamedTuple):
+    detections: Detections
+    status: str = Status.OK
+
+
+class Detector(Protocol):
+    needs_every_frame: bool
+    """True if it works along time. Otherwise a camera hands it the newest frame only."""
+
+    def detect(self, frame: Frame) -> Findings:
+        """Every candidate that scores at least `settings.min_score`. The pipeline drops any below it."""
+
+
+def create_detector(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> Detector:
+    kind, kinds = bundle.manifest.kind, parts_of(__name__)
+    if kind not in kinds:
+        remedy = f"give a bundle of kind {' or '.join(kinds)}, or upgrade faintsight"
+        raise InputError(bundle.name, f"a bundle of kind {kind} is not a detector", remedy)
+    detector: Detector = import_module(f"{kinds[kind]}.detector").create(bundle, settings, networks)
+    return detector

@@ -1,0 +1,1 @@
+"""Finds small objects in one frame: a filter bank proposes, a small network judges."""

@@ -1,0 +1,44 @@
+"""Cuts the views that the verifier network judges. Training and flight both call this."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.point.proposer import Proposals
+from faintsight.detectors.point.pyramid import Pyramid
+
+SIDE = 25
+VIEW_LEVELS = (0, 2)
+"""A near view of 25 pixels, and a wide one of 100 that shows what the object stands in."""
+CONTEXT = 4
+"""How many of the ranker's features go with the views, followed by the chip's amplitude."""
+
+_FRAME = np.concatenate(
+    [np.arange(0, SIDE, 3) + row * SIDE for row in (4, 20)]
+    + [np.arange(6, 19, 3) * SIDE + column for column in (4, 20)]
+)
+"""Flat indices, in a near view, of the points whose median is the background."""
+_CORE = slice(SIDE // 2 - 2, SIDE // 2 + 3)
+
+
+def cut(pyramid: Pyramid, proposals: Proposals) -> tuple[Array, Array]:
+    """Views (n, 2, SIDE, SIDE), with the background at 0 and the object near 1, and context (n, CONTEXT)."""
+    peaks = proposals.peaks
+    count = len(peaks.x)
+    views = np.empty((count, len(VIEW_LEVELS), SIDE, SIDE), np.float32)
+    for channel, level in enumerate(VIEW_LEVELS):
+        views[:, channel] = pyramid.chips(level, peaks.x, peaks.y, SIDE)
+    top = np.fmax.reduce(views[:, 0, _CORE, _CORE], axis=(1, 2))
+    # NaN, beyond the frame's edge, sorts last.
+    around = np.sort(views[:, 0].reshape(count, SIDE * SIDE)[:, _FRAME])
+    middle = around[np.arange(count), (around == around).sum(1) // 2]
+    background = np.fmin(middle, top - peaks.response)
+    amplitude = top - background
+    views -= background[:, None, None, None]
+    views /= amplitude[:, None, None, None]
+    views[views != views] = 0.0
+    context = np.empty((count, CONTEXT), np.float32)
+    context[:, :3] = proposals.features[:3].T
+    context[:, 3] = np.log(np.minimum(amplitude, 1.0))
+    return views, context

@@ -1,0 +1,84 @@
+"""The `point` detector: the matched filter alone, or with the verifier network behind it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.bundle import Bundle
+from faintsight.detections import Detections, score_of
+from faintsight.detectors import Findings
+from faintsight.detectors.point.chips import cut
+from faintsight.detectors.point.measure import level_for, measure
+from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
+from faintsight.detectors.point.ranking import suppress
+from faintsight.frame import Frame
+from faintsight.report import Status
+from faintsight.runtime import Network, NetworkLoader
+from faintsight.scaling import to_grey
+from faintsight.settings import Settings
+
+VERIFIER = "verifier.onnx"
+"""(views, context) -> (n, 5): log odds, the centre's offset in x and y, and the logs of width and height."""
+
+_INVERTS = {"bright": (False,), "dark": (True,), "both": (False, True)}
+_AGREEMENT = 1.0
+"""Within this many pixels of the network's centre, the measured centroid is the finer of the two."""
+
+
+class PointDetector:
+    needs_every_frame = False
+
+    def __init__(self, weights: FilterWeights, verifier: Network | None, label: str, settings: Settings) -> None:
+        self._proposer = Proposer(weights, settings.point.threshold, settings.point.max_proposals)
+        self._verifier, self._label = verifier, label
+        self._inverts = _INVERTS[settings.polarity or "bright"]
+        self._min_score = settings.min_score or 0.0
+
+    def detect(self, frame: Frame) -> Findings:
+        grey = to_grey(frame.pixels)
+        parts, status = [], Status.OK
+        for invert in self._inverts:
+            proposals = self._proposer.propose(grey, invert=invert, ignore=frame.ignore)
+            parts.append(self._verified(proposals, self._verifier) if self._verifier else self._ranked(proposals))
+            if proposals.crowded:
+                status = Status.CROWDED
+        if len(parts) == 1:
+            return Findings(parts[0], status)
+        # A sharpened bright object has a dark halo, and the reverse: the better of the two stays.
+        both = Detections.concatenate(parts).best_first()
+        return Findings(both[suppress(both.x, both.y, np.maximum(both.w, both.h) / 2 + 1)], status)
+
+    def _ranked(self, proposals: Proposals) -> Detections:
+        score = score_of(proposals.odds)
+        keep = score >= self._min_score
+        peaks = proposals.peaks.take(keep)
+        x, y, w, h, scnr = measure(self._proposer.pyramid, peaks.x, peaks.y, peaks.level)
+        # Peaks of different levels can lead to the same object.
+        return Detections(x, y, w, h, score[keep], self._label, scnr=scnr)[suppress(x, y, _reach(w, h))]
+
+    def _verified(self, proposals: Proposals, verifier: Network) -> Detections:
+        pyramid = self._proposer.pyramid
+        (verdict,) = verifier(*cut(pyramid, proposals))
+        score = score_of(verdict[:, 0])
+        keep = np.argsort(-score, kind="stable")[: np.count_nonzero(score >= self._min_score)]
+        if not len(keep):
+            return Detections(scnr=())
+        verdict, (height, width) = verdict[keep].astype(np.float64), pyramid.shape
+        x = np.clip(proposals.peaks.x[keep] + verdict[:, 1], 0, width - 1)
+        y = np.clip(proposals.peaks.y[keep] + verdict[:, 2], 0, height - 1)
+        w, h = np.exp(np.clip(verdict[:, 3:], 0, 5)).T
+        seen = measure(pyramid, np.rint(x).astype(int), np.rint(y).astype(int), level_for(np.maximum(w, h)))
+        agree = np.hypot(seen.x - x, seen.y - y) < _AGREEMENT
+        x, y = np.where(agree, seen.x, x), np.where(agree, seen.y, y)
+        return Detections(x, y, w, h, score[keep], self._label, scnr=seen.scnr)[suppress(x, y, _reach(w, h))]
+
+
+def _reach(w: Array, h: Array) -> Array:
+    reach: Array = np.maximum(0.3 * np.maximum(w, h), 1.1)
+    return reach
+
+
+def create(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> PointDetector:
+    verifier = networks(VERIFIER) if bundle.manifest.method == "cascade" else None
+    return PointDetector(bundle.weights(FilterWeights), verifier, bundle.manifest.labels[0], settings)

@@ -1,0 +1,91 @@
+"""The cheap pass over every pixel: filter each level, and keep the peaks that stand above local clutter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.point.pyramid import Pyramid
+
+_MEAN_TO_SIGMA = 1.2533
+"""Standard deviation of Gaussian noise over its mean absolute value."""
+_CLUTTER_HALVINGS = (3, 2, 2, 2)
+"""Clutter is averaged over cells of 2**n pixels of each level, and then over `_CLUTTER_CELLS`."""
+_CLUTTER_CELLS = (5, 5)
+_FLOOR_STEPS = 0.3
+"""Clutter never counts as less than this many grey levels: the noise of rounding."""
+
+
+class Peaks(NamedTuple):
+    """Local maxima of the filters' responses, as parallel arrays."""
+
+    place: Array
+    """Flat index into the pyramid's atlas."""
+    level: Array
+    x: Array
+    y: Array
+    response: Array
+    clutter: Array
+    """Standard deviation of the response around the peak."""
+    typical: Array
+    """Median of the clutter over the whole level."""
+
+    def take(self, which: Array) -> Peaks:
+        return Peaks(*(column[which] for column in self))
+
+
+class FilterBank:
+    """One template for each level of a pyramid, from the finest. Coarser levels may go without."""
+
+    def __init__(self, templates: Sequence[Array], pyramid: Pyramid) -> None:
+        self.pyramid = pyramid
+        self._templates = [unit_template(template) for template in templates]
+        # Between the levels, no response passes any limit.
+        self._response = np.full_like(pyramid.atlas, -np.inf)
+        self._limit = np.zeros_like(pyramid.atlas)
+        self._above = np.empty(pyramid.atlas.shape, bool)
+        self.responses = pyramid.views(self._response)
+        self.limits = pyramid.views(self._limit)
+        stride = pyramid.atlas.shape[1]
+        before = np.array([-stride - 1, -stride, -stride + 1, -1])
+        self._before, self._after = before[:, None], -before[:, None]
+
+    def peaks(self, threshold: float) -> Peaks:
+        """Peaks of the loaded frame that exceed `threshold` standard deviations of local clutter."""
+        typical = np.empty(len(self._templates), np.float32)
+        for level, template in enumerate(self._templates):
+            response, limit = self.responses[level], self.limits[level]
+            cv2.filter2D(self.pyramid.levels[level], -1, template, response)
+            clutter = _local_mean(np.abs(response, out=limit), _CLUTTER_HALVINGS[level]) * _MEAN_TO_SIGMA
+            clutter += _FLOOR_STEPS * self.pyramid.resolution / (1 + level)
+            typical[level] = np.partition(clutter, clutter.size // 2, axis=None)[clutter.size // 2]
+            cv2.resize(clutter * threshold, limit.shape[::-1], limit)
+        place = np.flatnonzero(np.greater(self._response, self._limit, out=self._above))
+        flat = self._response.ravel()
+        value = flat.take(place)
+        # Strict on one side only, so that a plateau gives one peak.
+        is_peak = (value > flat.take(place + self._before).max(0)) & (value >= flat.take(place + self._after).max(0))
+        place = place[is_peak]
+        levels, x, y = self.pyramid.locate(place)
+        return Peaks(place, levels, x, y, value[is_peak], self._limit.take(place) / threshold, typical[levels])
+
+
+def unit_template(template: Array) -> Array:
+    """Removes the local mean and scales the positive taps to sum 1, so that a response is a contrast."""
+    taps = np.asarray(template, np.float64)
+    used = taps != 0
+    taps = taps - used * taps.sum() / used.sum()
+    unit: Array = (taps / taps[taps > 0].sum()).astype(np.float32)
+    return unit
+
+
+def _local_mean(values: Array, halvings: int) -> Array:
+    for _ in range(halvings):
+        height, width = values.shape[0] // 2, values.shape[1] // 2
+        if height and width:
+            values = cv2.resize(values[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.blur(values, _CLUTTER_CELLS, borderType=cv2.BORDER_REFLECT)

@@ -1,0 +1,80 @@
+"""Describes each peak by a few contrasts, which a logistic regression turns into its odds of being real."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.point.filter_bank import Peaks
+from faintsight.detectors.point.pyramid import Pyramid
+
+FEATURES = (
+    "over_local_clutter",
+    "over_frame_clutter",
+    "over_frame_spread",
+    "sharpness",
+    "isolation_near",
+    "isolation_far",
+    "scnr_near",
+    "scnr_far",
+    "bias",
+)
+_RING_RADII = (3, 6)
+_RING_POINTS = 20
+_REACH = np.array([0.7, 0.8, 1.3, 3.0])
+"""Half the side, in frame pixels, of the square that a peak of each level claims for itself."""
+
+
+@lru_cache(maxsize=8)
+def _offsets(stride: int) -> tuple[Array, Array]:
+    """Flat offsets of the four neighbours, and of the rings as (point, ring, 1)."""
+    angle = np.arange(_RING_POINTS)[:, None] * (2 * np.pi / _RING_POINTS)
+    rings = np.rint(np.sin(angle) * _RING_RADII) * stride + np.rint(np.cos(angle) * _RING_RADII)
+    return np.array([[-stride], [-1], [1], [stride]]), rings.astype(np.intp)[..., None]
+
+
+def describe(pyramid: Pyramid, peaks: Peaks) -> Array:
+    """(len(FEATURES), n) features. None depends on the frame's gain or pedestal."""
+    flat = pyramid.atlas.ravel()
+    neighbours, rings = _offsets(pyramid.atlas.shape[1])
+    centre, response = flat.take(peaks.place), peaks.response
+    ring = flat.take(peaks.place + rings)
+    # Beyond the frame's edge, a ring counts as no brighter than its darkest point inside.
+    ring = np.fmax(ring, np.fmin(np.fmin.reduce(ring), centre))
+    # Averaging opposite points cancels a sloping background and keeps a line or an edge.
+    ring = (ring[: _RING_POINTS // 2] + ring[_RING_POINTS // 2 :]) * 0.5
+    mean, top = ring.sum(0) * (2 / _RING_POINTS), ring.max(0)
+    roughness = np.abs(ring - mean).sum(0) * (2 / _RING_POINTS) + 0.5 * peaks.typical
+    features = np.empty((len(FEATURES), len(centre)), np.float32)
+    features[0] = np.log(response / peaks.clutter)
+    features[1] = np.log(np.minimum(response / peaks.typical, 100.0))
+    features[2] = np.log(np.minimum(response, 0.5))
+    features[3] = np.fmin((centre - np.fmax.reduce(flat.take(peaks.place + neighbours))) / response, 1.5)
+    features[4:6] = (centre - top) / np.maximum(centre - mean, response)
+    features[3:6] = np.maximum(features[3:6], -1.0)
+    features[6:8] = np.log1p(np.maximum(centre - mean, 0.0) / roughness)
+    features[8] = 1.0
+    return features
+
+
+def log_odds(features: Array, level: Array, weights: Array) -> Array:
+    """Applies `weights`, which holds one row of len(FEATURES) for each level."""
+    odds: Array = (weights.take(level, axis=0) * features.T).sum(1)
+    return odds
+
+
+def suppress(x: Array, y: Array, reach: Array) -> Array:
+    """Indices of the points, given best first, whose squares touch that of no better one."""
+    if len(x) < 2:
+        return np.arange(len(x))
+    boxes = np.stack([x - reach, y - reach, 2 * reach, 2 * reach], axis=1).tolist()
+    return np.asarray(cv2.dnn.NMSBoxes(boxes, list(range(len(x), 0, -1)), 0.0, 0.0), np.intp).ravel()
+
+
+def distinct(peaks: Peaks, order: Array) -> Array:
+    """The part of `order` (best first) that is left when each object keeps only its best level."""
+    kept: Array = order[suppress(peaks.x[order], peaks.y[order], _REACH[peaks.level[order]])]
+    return kept

@@ -1,0 +1,38 @@
+"""The one error that users are meant to read, and the channel for messages."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("faintsight")
+
+
+class InputError(ValueError):
+    """Input or settings that the user must fix. The command line prints it as one line and exits 2."""
+
+    def __init__(self, subject: object, cause: str, remedy: str) -> None:
+        super().__init__(str(subject), cause, remedy)
+        self.subject, self.cause, self.remedy = str(subject), cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.cause}; {self.remedy}"
+
+
+@contextmanager
+def blame(subject: object, remedy: str, *kinds: type[BaseException]) -> Iterator[None]:
+    """Turns a library's error about `subject` (an OSError, or one of `kinds`) into an InputError."""
+    caught: tuple[type[BaseException], ...] = (OSError, *kinds)
+    try:
+        yield
+    except InputError:
+        raise
+    except caught as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(subject, " ".join(cause.split()), remedy) from error
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, so that text from a file name or the link cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

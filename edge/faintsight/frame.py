@@ -1,0 +1,25 @@
+"""What a source hands to the pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from time import monotonic
+
+from faintsight.arrays import Array
+
+
+@dataclass(slots=True)
+class Frame:
+    """One picture at its own bit depth: (height, width), or with 3 or 4 channels in OpenCV's BGR order."""
+
+    pixels: Array
+    index: int = 0
+    """Counts from 0. A gap means dropped frames."""
+    t: float = 0.0
+    """Seconds since the first frame; 0 for unrelated stills."""
+    name: str | None = None
+    """The file's name, for frames that are files."""
+    captured: float = field(default_factory=monotonic)
+    """When the pixels existed, on the monotonic clock. Latency counts from here."""
+    ignore: Array | None = None
+    """True where nothing is to be reported. The pipeline sets it."""

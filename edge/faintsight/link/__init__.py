@@ -1,0 +1,1 @@
+"""Reports over UDP: the datagram format, the sender and the receiver."""

@@ -1,0 +1,121 @@
+"""Receives reports."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import select
+import socket
+import time
+from collections.abc import Iterator
+
+from faintsight.errors import blame, log
+from faintsight.link import wire
+from faintsight.link.address import DEFAULT_PORT, Address
+from faintsight.link.joiner import Joiner, Line
+from faintsight.report import Report, Status
+
+SILENCE_SECONDS = 3.0
+_POLL_SECONDS = 0.05
+_BUFFER_BYTES = 4_000_000
+_MOST_AT_ONCE = 1000
+
+
+class Listener:
+    """Yields the reports that arrive at an address. The port is open from the moment that it is made."""
+
+    def __init__(self, address: str, timeout: float | None = None) -> None:
+        with blame(address, "choose a free port on one of this machine's addresses", UnicodeError):
+            family, place = Address.parse(address, listening=True).look_up()
+            self._socket = socket.socket(family, socket.SOCK_DGRAM)
+            # The system may grant less, or on macOS refuse.
+            with contextlib.suppress(OSError):
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            self._socket.bind(place)
+        self._socket.setblocking(False)
+        self.address = str(Address(*self._socket.getsockname()[:2]))
+        self._timeout = math.inf if timeout is None else timeout
+        self._joiner = Joiner()
+        self._heard = time.monotonic()
+        self._silent = False
+        self._announced = Status.OK
+        self._reports = self._iterate()
+
+    @property
+    def heartbeat(self) -> Line | None:
+        """The sender's latest status and health figures."""
+        return self._joiner.heartbeat
+
+    @property
+    def lost(self) -> int:
+        """Datagrams that were sent and have not arrived."""
+        return self._joiner.lost
+
+    @property
+    def silence(self) -> float:
+        """Seconds since a sender was last heard."""
+        return time.monotonic() - self._heard
+
+    def poll(self, wait: float = _POLL_SECONDS) -> list[Line]:
+        """The report lines that are ready, after waiting up to `wait` seconds for a datagram."""
+        select.select([self._socket], [], [], wait)
+        lines, received = [], self._joiner.received
+        for _ in range(_MOST_AT_ONCE):
+            try:
+                datagram = self._socket.recv(wire.MAX_DATAGRAM + 1)
+            except OSError:
+                break
+            lines += self._joiner.add(datagram, time.monotonic())
+            self._announce_status()
+        self._announce_silence(heard=self._joiner.received > received)
+        return lines + self._joiner.overdue(time.monotonic())
+
+    def drain(self) -> list[Line]:
+        """All that has arrived, with unfinished frames marked incomplete."""
+        return self.poll(0) + self._joiner.overdue(math.inf)
+
+    def summary(self) -> str:
+        return f"{self._joiner.received} datagrams received, {self.lost} lost, {self._joiner.garbage} not ours"
+
+    def __iter__(self) -> Iterator[Report]:
+        return self
+
+    def __next__(self) -> Report:
+        return next(self._reports)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Listener:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _iterate(self) -> Iterator[Report]:
+        while self._socket.fileno() >= 0:
+            lines = self.poll()
+            ended = self.silence > self._timeout
+            yield from map(Report.from_dict, lines + self.drain() if ended else lines)
+            if ended:
+                return
+
+    def _announce_status(self) -> None:
+        if self.heartbeat and (status := self.heartbeat.get("status", Status.OK)) != self._announced:
+            routine = {status, self._announced} <= {Status.OK, Status.WARMING_UP, Status.ENDED}
+            (log.info if routine else log.warning)("the sender's status is %s", status)
+            self._announced = status
+
+    def _announce_silence(self, heard: bool) -> None:
+        if heard:
+            if self._silent:
+                log.warning("the sender is heard after %.0f s of silence", self.silence)
+            self._heard, self._silent = time.monotonic(), False
+        elif not self._silent and self.silence > SILENCE_SECONDS:
+            log.warning("silence: nothing has arrived for %.0f s", SILENCE_SECONDS)
+            self._silent = True
+
+
+def listen(address: str = f":{DEFAULT_PORT}", timeout: float | None = None) -> Listener:
+    """Yields a report for each frame with detections. With `timeout`, it ends after that much silence."""
+    return Listener(address, timeout)

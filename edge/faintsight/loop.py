@@ -1,0 +1,21 @@
+"""The loop: frames in, reports out."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+
+from faintsight.frame import Frame
+from faintsight.health import Health
+from faintsight.pipeline import Pipeline
+from faintsight.sinks import Sink
+from faintsight.stopping import Stop
+
+
+def run(frames: Iterable[Frame], pipeline: Pipeline, sinks: Sequence[Sink], health: Health, stop: Stop) -> None:
+    """Runs until the frames end or a stop is requested. A frame that was begun reaches every sink."""
+    for frame, report in pipeline.reports(itertools.takewhile(lambda _: not stop.requested, frames)):
+        health.count(report, time.monotonic() - frame.captured)
+        for sink in sinks:
+            sink.write(frame, report)

@@ -1,0 +1,71 @@
+"""Reads and writes single picture files, at their own bit depth."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.errors import InputError, blame
+
+SUFFIXES = {
+    ".bmp",
+    ".jp2",
+    ".jpe",
+    ".jpeg",
+    ".jpg",
+    ".pbm",
+    ".pfm",
+    ".pgm",
+    ".png",
+    ".pnm",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
+COPY_AGAIN = "copy or record it again"
+FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+"""Keeps 16-bit and float pixels and applies EXIF rotation. Alpha is dropped."""
+
+
+def read_picture(path: Path) -> Array:
+    with blame(path, "check the path"):
+        content = path.read_bytes()
+    if not content:
+        raise InputError(path, "the file is empty", COPY_AGAIN)
+    # Some decoders fill in what is missing, and others print to the terminal, so look for the end first.
+    cut_jpeg = content.startswith(b"\xff\xd8") and content.rfind(b"\xff\xd9") < content.find(b"\xff\xda")
+    if cut_jpeg or (content.startswith(b"\x89PNG") and content.rfind(b"IEND") < 0):
+        raise InputError(path, "the file is cut off", COPY_AGAIN)
+    with blame(path, COPY_AGAIN, cv2.error):
+        pixels: Array | None = cv2.imdecode(np.frombuffer(content, np.uint8), FULL_DEPTH)
+    if pixels is None:
+        raise InputError(path, "is damaged, cut off or not a picture", COPY_AGAIN)
+    return pixels
+
+
+def encode_picture(pixels: Array, suffix: str = ".png") -> bytes:
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+def natural_order(path: Path) -> tuple[list[int | str], str]:
+    """A sort key that puts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", path.as_posix().casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+
+
+def files_in(folder: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
+    """A folder's files of some kinds, in natural order. Hidden ones, such as ._x.png, are left out."""
+    with blame(folder, "check the path"):
+        listed = [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
+    return sorted((path for path in listed if not path.name.startswith(".") and not path.is_dir()), key=natural_order)
+
+
+def name_of(path: Path) -> str:
+    """A file's name as valid Unicode, whatever bytes the disk holds."""
+    return os.fsencode(path.name).decode(errors="replace")

@@ -1,0 +1,44 @@
+"""Every setting, with its type and default."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from faintsight.settings.board import CameraSettings, RuntimeSettings
+from faintsight.settings.chips import ChipSettings
+from faintsight.settings.section import FilePath, Positive, Section, Share
+from faintsight.settings.transient import TransientSettings
+
+
+class PointSettings(Section, frozen=True):
+    threshold: Annotated[float, Meta(ge=2)] = 3.5
+    """A peak must exceed this many standard deviations of local clutter."""
+    max_proposals: Annotated[int, Meta(ge=1)] = 2000
+
+
+class LinkSettings(Section, frozen=True):
+    udp: tuple[str, ...] = ()
+    """Receivers, as HOST:PORT."""
+
+
+class Settings(Section, frozen=True):
+    min_score: Share | None = None
+    false_alarms: Positive | None = None
+    """False alarms a frame, turned into a score by the bundle's curve."""
+    polarity: Literal["bright", "dark", "both"] | None = None
+    """Which objects to look for. Unset, each detector has its own default."""
+    ignore: FilePath = ""
+    """A picture of the frame's size that is white where nothing is to be reported."""
+    fps: Positive | None = None
+    realtime: bool = False
+    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+    classify: FilePath = ""
+    """A chip classifier's bundle, which labels the detections."""
+    point: PointSettings = PointSettings()
+    transient: TransientSettings = TransientSettings()
+    chips: ChipSettings = ChipSettings()
+    camera: CameraSettings = CameraSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+    link: LinkSettings = LinkSettings()

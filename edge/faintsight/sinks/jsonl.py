@@ -1,0 +1,63 @@
+"""JSON lines, to a file or to standard output."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from faintsight.errors import InputError, blame
+from faintsight.frame import Frame
+from faintsight.output import CANNOT_WRITE, check_free
+from faintsight.report import Report
+
+
+class JsonLines:
+    """Each line is written whole and at once, so the file can be followed and survives any stop.
+
+    The file is made at the first line: a run that fails before then leaves nothing and replaces nothing.
+    """
+
+    def __init__(self, target: str, overwrite: bool, inputs: Iterable[object] = ()) -> None:
+        self._path = None if target == "-" else Path(target)
+        self._file: io.FileIO | None = None
+        if self._path and not (self._path.is_char_device() or self._path.is_fifo()):
+            check_free(self._path, overwrite, inputs=inputs)
+
+    def write(self, frame: Frame, report: Report) -> None:
+        self.write_line(report.to_dict())
+
+    def write_line(self, line: dict[str, Any]) -> None:
+        encoded = msgspec.json.encode(line) + b"\n"
+        if self._path is None:
+            sys.stdout.buffer.write(encoded)
+            sys.stdout.buffer.flush()
+            return
+        file, written = self._file or self._open(), 0
+        try:
+            while written < len(encoded):
+                written += file.write(encoded[written:])
+        except OSError as error:
+            if written and file.seekable():
+                file.truncate(file.tell() - written)
+            raise InputError(self._path, error.strerror or str(error), CANNOT_WRITE) from error
+
+    def _open(self) -> io.FileIO:
+        assert self._path is not None
+        with blame(self._path, CANNOT_WRITE):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = io.FileIO(self._path, "w")
+        return self._file
+
+    def begin(self) -> None:
+        """Makes the file now, for a caller that may wait long for its first line."""
+        if self._path and not self._file:
+            self._open()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

@@ -1,0 +1,55 @@
+"""Chooses the reader for a source. A new kind of source is one module and one line here."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+
+from faintsight import pictures
+from faintsight.errors import InputError, blame
+from faintsight.frame import Frame
+from faintsight.settings import Settings, resolve
+from faintsight.sources.base import Source
+from faintsight.sources.npy import open_npy
+from faintsight.sources.simulated import open_simulated
+from faintsight.sources.stills import open_folder, open_picture
+from faintsight.sources.video import open_video
+
+__all__ = ["Source", "open_source", "open_with"]
+
+
+def open_source(spec: str | Path, **settings: object) -> Source:
+    """The frames of an image, a folder, a video, a TIFF or .npy stack, or `sim:NAME`.
+
+    `fps=` gives stills a frame rate, or overrides a file's own.
+    """
+    return open_with(spec, resolve([("faintsight.open_source", settings)]))
+
+
+def open_with(spec: str | Path, settings: Settings) -> Source:
+    source = open_simulated(str(spec)) if str(spec).startswith("sim:") else _open_path(Path(spec))
+    if settings.fps:
+        source.frames = _retimed(source.frames, settings.fps)
+        source.fps, source.fps_origin = settings.fps, "--fps"
+    return source
+
+
+def _open_path(path: Path) -> Source:
+    with blame(path, "check the path"):
+        size = path.stat().st_size
+    if path.is_dir():
+        return open_folder(path)
+    if not size:
+        raise InputError(path, "the file is empty", pictures.COPY_AGAIN)
+    if path.suffix.lower() in pictures.SUFFIXES:
+        return open_picture(path)
+    return open_npy(path) if path.suffix.lower() == ".npy" else open_video(path)
+
+
+def _retimed(frames: Generator[Frame, None, None], fps: float) -> Generator[Frame, None, None]:
+    try:
+        for frame in frames:
+            frame.t = frame.index / fps
+            yield frame
+    finally:
+        frames.close()

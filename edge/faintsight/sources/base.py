@@ -1,0 +1,46 @@
+"""What every source has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+
+
+@dataclass
+class Source:
+    """A stream of frames, read once, and what is known about it beforehand."""
+
+    name: str
+    """For messages. It holds no secrets."""
+    frames: Generator[Frame, None, None]
+    length: int | None = None
+    """The number of frames, if known. It may be an estimate."""
+    fps: float | None = None
+    """None means unrelated stills."""
+    fps_origin: str = "the file"
+    live: bool = False
+    skipped: list[InputError] = field(default_factory=list)
+    """Files that could not be read and were passed over."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames
+
+    def close(self) -> None:
+        self.frames.close()
+
+    def __enter__(self) -> Source:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def raise_if_skipped(self) -> None:
+        if self.skipped:
+            raise InputError(
+                self.name,
+                f"{len(self.skipped)} of its files could not be read",
+                "replace or remove those named above",
+            )

@@ -1,0 +1,38 @@
+"""`--realtime`: plays a file as a camera would deliver it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.sources.base import Source
+from faintsight.stopping import Stop
+
+
+def paced(source: Source, stop: Stop) -> Iterator[Frame]:
+    """Holds each frame back until it is due, and drops it if the next one is due already."""
+    if not source.fps:
+        raise InputError(source.name, "has no frame rate to play at", "give one with --fps")
+    return _paced(source, 1 / source.fps, stop)
+
+
+def _paced(source: Source, interval: float, stop: Stop) -> Iterator[Frame]:
+    start: float | None = None
+    late: Frame | None = None
+    delivered = 0.0
+    for frame in source:
+        now = time.monotonic()
+        start = now - frame.t if start is None else start
+        frame.captured = start + frame.t
+        # If reading alone is slower than the frame rate, every frame is late. Some must still get through.
+        if now > frame.captured + interval and now - delivered < max(2 * interval, 0.25):
+            late = frame
+            continue
+        late = None
+        stop.sleep_until(frame.captured)
+        yield frame
+        delivered = time.monotonic()
+    if late:
+        yield late

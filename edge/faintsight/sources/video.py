@@ -1,0 +1,82 @@
+"""Video files, through OpenCV's FFmpeg."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+
+from faintsight.errors import InputError, blame
+from faintsight.frame import Frame
+from faintsight.pictures import COPY_AGAIN
+from faintsight.sources.base import Source
+
+SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
+BARE_SUFFIXES = {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+"""Streams without a container. FFmpeg reports a frame rate for them that it has made up."""
+
+_GREY_16 = int.from_bytes(b"Y1\x00\x10", "little")
+_TEXT_AS_VIDEO = int.from_bytes(b"ansi", "little")
+_SLACK_SECONDS, _SLACK_SHARE = 2.0, 0.1
+"""A stated length may count sound or trimmed frames, so only a larger shortfall means damage."""
+
+
+def open_video(path: Path) -> Source:
+    # An absolute path, or FFmpeg would read a name with a colon as a protocol.
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    if not capture.isOpened() or capture.get(cv2.CAP_PROP_FOURCC) == _TEXT_AS_VIDEO:
+        raise InputError(path, "is damaged, cut off, or not a kind of picture or video that can be read", COPY_AGAIN)
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    # By default OpenCV would cut 16-bit grey to 8 bits.
+    if capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == _GREY_16:
+        capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+    stated, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
+    bare = path.suffix.lower() in BARE_SUFFIXES or not 0 < rate < math.inf
+    length = int(stated) if stated > 0 and not bare else None
+    fps = None if bare else rate
+    return Source(str(path), _frames(path, capture, length, fps), length, fps)
+
+
+def _frames(
+    path: Path, capture: cv2.VideoCapture, length: int | None, fps: float | None
+) -> Generator[Frame, None, None]:
+    index, t, first = 0, 0.0, 0.0
+    try:
+        while (read := capture.read())[0]:
+            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if not index:
+                first = stamp
+            elif fps:
+                t = stamp - first if stamp - first > t else t + 1 / fps
+            yield Frame(read[1], index, t)
+            index += 1
+    finally:
+        capture.release()
+    duration = length / fps if length and fps else 0.0
+    short = length and index < length and t < duration - max(_SLACK_SECONDS, _SLACK_SHARE * duration)
+    with blame(path, COPY_AGAIN), path.open("rb") as file:
+        if not index or short or _stated_size(file) > path.stat().st_size:
+            raise InputError(path, f"the video is cut off or damaged after {index} frames", COPY_AGAIN)
+
+
+def _stated_size(file: BinaryIO) -> int:
+    """The bytes that an AVI, MP4 or Matroska file says it has. FFmpeg ends a cut-off one without a word."""
+    head = file.read(128)
+    if head.startswith(b"RIFF"):
+        return 8 + int.from_bytes(head[4:8], "little")
+    if head.startswith(b"\x1aE\xdf\xa3") and (segment := head.find(b"\x18S\x80g\x01")) > 0:
+        size = head[segment + 5 : segment + 12]
+        return 0 if size == b"\xff" * 7 else segment + 12 + int.from_bytes(size, "big")
+    end = 0
+    while head[4:8] in (b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"uuid", b"sidx"):
+        size_field = int.from_bytes(head[:4], "big")
+        length = int.from_bytes(head[8:16], "big") if size_field == 1 else size_field
+        if length < 8:
+            break
+        end += length
+        file.seek(min(end, 2**40))
+        head = file.read(16)
+    return end
