@@ -1,0 +1,93 @@
+"""What the benchmarks share: the data, the peers' own environment, timing, and the pages of figures."""
+
+import os
+
+# Before numpy loads: every time is for one thread.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import json
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+cv2.setNumThreads(1)
+
+HERE = Path(__file__).resolve().parent
+PEERS = Path(os.environ.get("FAINTSIGHT_PEERS") or HERE.parent / ".venv-peers")
+
+
+def data(name):
+    folder = Path(os.environ.get("FAINTSIGHT_DATA") or "FAINTSIGHT_DATA") / name
+    if not folder.exists():
+        sys.exit(f"{folder} is missing; set FAINTSIGHT_DATA to the folder of public data sets")
+    return folder
+
+
+def faintsight(*words):
+    """Runs a command as a user would, with every core, and returns what it printed."""
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-m", "faintsight", *map(str, words)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
+
+
+def cpu_ms(call, inputs, rounds=5):
+    """CPU milliseconds for one call: the mean over `inputs`, in the median of several rounds."""
+    call(inputs[0])
+    times = []
+    for _ in range(rounds):
+        start = time.process_time()
+        for given in inputs:
+            call(given)
+        times.append(1000 * (time.process_time() - start) / len(inputs))
+    return statistics.median(times)
+
+
+def peer(task, frames=()):
+    """Runs a function of peers.py on frames, in the peers' environment, and returns its result."""
+    python = PEERS / "bin" / "python"
+    if not (PEERS / ".ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+        pip = [python, "-m", "pip", "install", "-q"]
+        subprocess.run([*pip, "-c", HERE.parent / "constraints.txt", "-r", HERE / "peers.txt"], check=True)
+        # Their own requirements would bring a second OpenCV and a CUDA build of torch.
+        subprocess.run([*pip, "--no-deps", "ultralytics==8.4.190", "torchvision==0.29.1"], check=True)
+        (PEERS / ".ready").touch()
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder) / "frames.npz", *frames)
+        subprocess.run([python, HERE / "peers.py", task], check=True, cwd=folder, stdout=subprocess.DEVNULL)
+        return json.loads((Path(folder) / "result.json").read_text())
+
+
+def yardstick_ms():
+    """YOLO26n's graph on a 640x512 frame in ONNX Runtime, inference alone."""
+    return peer("yolo_ms")
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def publish(name, title, blocks):
+    """Prints Markdown blocks and writes them as docs/figures/NAME.md."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = named[1] if named else platform.processor() or platform.machine()
+    source = (
+        f"`make bench-{name}` writes this page. Measured on {processor} ({platform.machine()}, "
+        f"{os.cpu_count()} cores), Python {platform.python_version()}, OpenCV {cv2.__version__}. "
+        "Nothing here was measured on a board."
+    )
+    page = "\n\n".join([f"# {title}", source, *blocks]) + "\n"
+    print(page)
+    path = HERE.parent / "docs" / "figures" / f"{name}.md"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(page, encoding="utf-8")

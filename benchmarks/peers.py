@@ -1,0 +1,55 @@
+"""The peers. `harness.peer` runs one function of this file in their environment, which has no faintsight."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from harness import cpu_ms  # isort: skip
+
+import numpy as np
+
+
+def yolo_ms(_):
+    import onnxruntime
+
+    graph = Path(sys.prefix) / "yolo26n.onnx"
+    if not graph.exists():
+        os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0")
+        from ultralytics import YOLO
+
+        # Built from its yaml: random weights take the same time.
+        built = YOLO("yolo26n.yaml").export(format="onnx", imgsz=(512, 640), opset=17, simplify=False)
+        graph.write_bytes(Path(built).read_bytes())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph, options)
+    image = np.random.default_rng(0).random((1, 3, 512, 640), np.float32)
+    return cpu_ms(lambda given: session.run(None, {"images": given}), [image] * 5)
+
+
+def _sep(frame, sigmas, **mesh):
+    import sep
+
+    sep.set_extract_pixstack(3_000_000)
+    sep.set_sub_object_limit(100_000)
+    pixels = frame.astype(np.float32)
+    background = sep.Background(pixels, **mesh)
+    noise = max(background.globalrms, 0.3)
+    return sep.extract(pixels - background, sigmas, err=noise), noise
+
+
+def sep_ms(frames):
+    """Background and extraction, with the default mesh, at 5 sigma."""
+    return cpu_ms(lambda frame: _sep(frame, 5.0), frames)
+
+
+def sep_detections(frames):
+    """x, y and peak over noise, at 2.5 sigma on a 16 px mesh, which suits these frames better."""
+    found = (_sep(frame, 2.5, bw=16, bh=16) for frame in frames)
+    return [np.c_[objects["x"], objects["y"], objects["cpeak"] / noise].tolist() for objects, noise in found]
+
+
+if __name__ == "__main__":
+    result = globals()[sys.argv[1]](list(np.load("frames.npz").values()))
+    Path("result.json").write_text(json.dumps(result))

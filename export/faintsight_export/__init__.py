@@ -1,0 +1,1 @@
+"""Freezes a fitted model to ONNX and JSON, and proves that the two agree."""

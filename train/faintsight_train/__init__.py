@@ -1,0 +1,1 @@
+"""Fitting, label readers, evaluation and reports. Runs on a workstation."""

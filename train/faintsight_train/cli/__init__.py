@@ -1,0 +1,1 @@
+"""The `train`, `evaluate` and `reproduce` commands. Heavy imports wait until one is run."""

@@ -1,0 +1,12 @@
+"""Rerun the experiments of a paper that a method comes from."""
+
+from __future__ import annotations
+
+import argparse
+
+from faintsight.cli.options import add_subcommands
+from faintsight.discovery import parts_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_subcommands(parser, "PAPER", parts_of("faintsight_train.cli", "reproduce_"))

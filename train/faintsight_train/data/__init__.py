@@ -1,0 +1,1 @@
+"""Reads frames together with their labels."""

@@ -1,0 +1,118 @@
+"""Trains the verifier on the proposals that the matched filter makes in a stream of scenes."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from faintsight.arrays import Array
+from faintsight.detectors.point.chips import CONTEXT, SIDE, VIEW_LEVELS, cut
+from faintsight.detectors.point.detector import VERIFIER
+from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
+from faintsight.settings import PointSettings
+from faintsight_train.job import Job
+from faintsight_train.nets.frozen import load_from_bundle, weights_bytes
+from faintsight_train.nets.loop import fit
+from faintsight_train.point.scenes import Scenes
+from faintsight_train.point.targets import CLUTTER, assign
+from faintsight_train.point.verifier import WEIGHTS, Verifier
+
+_LEARNING_RATE, _LEARNING_RATE_TO_CONTINUE = 4e-3, 1.5e-4
+_BATCH = 128
+_FRESH = 32
+"""New chips for each batch, so that a chip is seen about four times, each turned another way."""
+_POOL = 30_000
+_MOST_CLUTTER_A_SCENE = 24
+_MOST_OBJECTS_A_SCENE = 12
+_GATE_SLACK = 1.0
+_EASY = 0.1
+"""A chip that the network already gets right is drawn this often, compared with one that it gets wrong."""
+_UNBIAS = 0.5
+_SMOOTHING = 0.002
+_FAINT = (0.03, 0.25)
+_FAINT_TRUST = 0.5
+"""A speck with a small share of its frame's contrast looks just like a sensor's blemish. As its share falls
+across `_FAINT`, the score to aim for falls from 1 to this: above clutter, and below the plainer objects."""
+
+
+def fit_verifier(scenes: Scenes, weights: FilterWeights, job: Job, rng: np.random.Generator) -> dict[str, bytes]:
+    """The model's files."""
+    torch.manual_seed(job.seed)
+    continuing = job.start is not None and job.start.manifest.method == "cascade"
+    net = load_from_bundle(Verifier(), job.start, VERIFIER) if job.start and continuing else Verifier()
+    rate = _LEARNING_RATE_TO_CONTINUE if continuing else _LEARNING_RATE
+    return {
+        WEIGHTS: weights_bytes(fit(net, ChipStream(scenes, weights, rng), job, learning_rate=rate, stage="verifier"))
+    }
+
+
+class ChipStream:
+    """The loss for `nets.loop.fit`. Keeps a pool of recent chips and draws the hard ones most often."""
+
+    def __init__(self, scenes: Scenes, weights: FilterWeights, rng: np.random.Generator) -> None:
+        settings = PointSettings()
+        wider = msgspec.structs.replace(weights, gate=weights.gate - _GATE_SLACK)
+        self._proposer = Proposer(wider, settings.threshold, settings.max_proposals)
+        self._scenes, self._rng = scenes, rng
+        self._views = np.empty((_POOL, len(VIEW_LEVELS), SIDE, SIDE), np.float32)
+        self._context = np.empty((_POOL, CONTEXT), np.float32)
+        self._truth = np.empty((_POOL, 5), np.float32)
+        self._hardness = np.zeros(_POOL)
+        self._added = 0
+        self._wanted = 8 * _BATCH
+
+    def __call__(self, net: nn.Module, device: torch.device) -> Tensor:
+        self._wanted += _FRESH
+        while self._added < self._wanted:
+            self._add_scene()
+        total = np.cumsum(self._hardness)
+        drawn = np.searchsorted(total, self._rng.random(_BATCH) * total[-1], "right")
+        views, truth = _turned(self._views[drawn], self._truth[drawn], self._rng)
+        verdict = net(*(torch.from_numpy(given).to(device) for given in (views, self._context[drawn]))).float()
+        wanted = torch.from_numpy(truth).to(device)
+        real = wanted[:, 0]
+        trust = torch.from_numpy(np.interp(self._context[drawn, -1], np.log(_FAINT), (_FAINT_TRUST, 1.0))).to(real)
+        target = (real * trust).clamp(_SMOOTHING, 1 - _SMOOTHING)
+        judging = functional.binary_cross_entropy_with_logits(verdict[:, 0], target, reduction="none")
+        # Points labelled without a size leave it unknown.
+        known = wanted[:, 1:].isfinite() * real[:, None]
+        placing = (
+            functional.smooth_l1_loss(verdict[:, 1:], wanted[:, 1:].nan_to_num(), reduction="none", beta=0.3) * known
+        )
+        error = (verdict[:, 0].detach().sigmoid() - target).abs().cpu().numpy()
+        # Weighing the hard chips down again keeps a few wrong labels from steering the network.
+        weight = torch.from_numpy(self._hardness[drawn] ** -_UNBIAS).to(real)
+        self._hardness[drawn] = np.clip(3 * error, _EASY * (1 + 2 * truth[:, 0]), 1.0)
+        return ((judging + 0.15 * placing.sum(1)) * weight).sum() / weight.sum()
+
+    def _add_scene(self) -> None:
+        scene = self._scenes.draw()
+        proposals = self._proposer.propose(scene.pixels)
+        owner = assign(proposals.peaks, scene)
+        objects = self._rng.permutation(np.flatnonzero(owner >= 0))[:_MOST_OBJECTS_A_SCENE]
+        keep = np.r_[objects, np.flatnonzero(owner == CLUTTER)[:_MOST_CLUTTER_A_SCENE]]
+        peaks = proposals.peaks.take(keep)
+        slots = (self._added + np.arange(len(keep))) % _POOL
+        kept = Proposals(peaks, proposals.features[:, keep], proposals.odds[keep], False)
+        self._views[slots], self._context[slots] = cut(self._proposer.pyramid, kept)
+        boxes = scene.objects[owner[objects]]
+        offsets = boxes[:, :2] - np.c_[peaks.x, peaks.y][: len(objects)]
+        self._truth[slots] = 0
+        self._truth[slots[: len(objects)]] = np.c_[np.ones(len(objects)), offsets, np.log(np.maximum(boxes[:, 2:], 1))]
+        self._hardness[slots] = 1.0
+        self._added += len(keep)
+
+
+def _turned(views: Array, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Mirrors and transposes each chip at random, with its offsets and sizes."""
+    across, down, swap = rng.random((3, len(views))) < 0.5
+    views[across] = views[across, :, :, ::-1]
+    truth[across, 1] *= -1
+    views[down] = views[down, :, ::-1]
+    truth[down, 2] *= -1
+    views[swap] = views[swap].swapaxes(2, 3)
+    truth[swap] = truth[swap][:, [0, 2, 1, 4, 3]]
+    return views, truth

@@ -1,0 +1,201 @@
+"""Makes endless training scenes: the user's frames, seen through other cameras, with objects set in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.sim.clutter import sky
+from faintsight.sim.spots import add_spot, diameter, energy_for_peak
+from faintsight_train.data.examples import Example, inside, no_objects
+from faintsight_train.point import cutouts
+
+Box = tuple[float, float, float, float]
+Stamp = Callable[[Array, float, float, float], Box]
+"""Sets one object into pixels at x, y, with a gain."""
+Inventor = Callable[[float, float], Stamp]
+"""Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
+
+_SIDE = 288
+PHASES = (0.0, 0.25, 0.5)
+"""The paper's sub-pixel offsets. Half the spots take one of these and the rest any."""
+
+
+@dataclass(frozen=True)
+class Mix:
+    """How often each kind of scene and object appears. Object counts are means for a scene."""
+
+    simulated: float = 0.12
+    crowded: float = 0.02
+    spots: float = 0.5
+    shapes: float = 0.3
+    pasted: float = 1.0
+    pairs: float = 0.12
+    """The share of added objects that get a companion close by."""
+    other_camera: float = 0.35
+    zoom: tuple[float, float] = (0.55, 1.3)
+
+
+class Scenes:
+    """`examples` hold grey frames with bright objects, on a scale where 1 is about one grey level."""
+
+    def __init__(self, examples: Sequence[Example], rng: np.random.Generator, mix: Mix) -> None:
+        self._examples, self._rng, self._mix = examples, rng, mix
+        self._cutouts = cutouts.lift(examples)
+
+    def draw(self) -> Example:
+        rng, mix = self._rng, self._mix
+        simulated = rng.random() < mix.simulated
+        scene = self._simulated() if simulated else self._view(self._examples[int(rng.integers(len(self._examples)))])
+        self._add_objects(scene, self._paste, rng.poisson(mix.pasted) if self._cutouts else 0)
+        self._add_objects(scene, self._shape, rng.poisson(mix.shapes))
+        other_camera = rng.random() < mix.other_camera
+        if other_camera:
+            scene.pixels = self._other_camera(scene.pixels)
+        self._add_objects(scene, self._spot, rng.poisson(mix.spots + 4 * simulated))
+        if rng.random() < mix.crowded * (1 + 4 * simulated):
+            count = int(self._between(10, 250) * scene.pixels.size / _SIDE**2)
+            self._add_objects(scene, self._spot if rng.random() < 0.7 else self._shape, count, faintest=8.0)
+        np.rint(scene.pixels, out=scene.pixels)
+        return scene
+
+    def _between(self, low: float, high: float) -> float:
+        return math.exp(self._rng.uniform(math.log(low), math.log(high)))
+
+    def _simulated(self) -> Example:
+        rng = self._rng
+        noise = self._between(0.6, 8) * (rng.random() < 0.95)
+        grain = rng.standard_normal((_SIDE, _SIDE), np.float32)
+        if rng.random() < 0.25:
+            grain = cv2.GaussianBlur(grain, (0, 0), rng.uniform(0.4, 0.8)) * 1.6
+        contrast = self._between(10, 400) * (rng.random() < 0.75)
+        background = sky(rng, _SIDE, _SIDE, ground=rng.uniform(0.1, 0.5) * (rng.random() < 0.4))
+        return Example("simulated", contrast * background + noise * grain)
+
+    def _view(self, example: Example) -> Example:
+        """A zoomed and sometimes turned part of a frame, more often than not around one of its objects."""
+        rng = self._rng
+        size = np.array(example.pixels.shape[::-1])
+        plain = rng.random() < 0.25
+        zoom = np.ones(2) if plain else self._between(*self._mix.zoom) * np.exp(rng.normal(0, 0.07, 2))
+        angle = rng.uniform(0, np.pi / 2) * (not plain and rng.random() < 0.4)
+        cos, sin = math.cos(angle), math.sin(angle)
+        to_source = np.array([[cos, -sin], [sin, cos]]) / zoom[:, None]
+        wanted = np.minimum(size, 512) if plain and rng.random() < 0.5 else np.array([_SIDE, _SIDE])
+        shape = np.maximum(
+            np.minimum(wanted, size * zoom / (cos + sin) if not angle else (size * zoom).min() / (cos + sin)),
+            1,
+        ).astype(int)
+        reach = np.minimum(np.abs(to_source) @ (shape - 1) / 2, (size - 1) / 2)
+        centre = rng.uniform(0, size)
+        if len(example.objects) and rng.random() < 0.7:
+            centre = example.objects[rng.integers(len(example.objects)), :2] + rng.uniform(-0.9, 0.9, 2) * reach
+        origin = np.clip(centre, reach, size - 1 - reach) - to_source @ (shape - 1) / 2
+        origin = np.floor(origin) if plain else origin
+        source: Array = example.pixels.astype(np.float32)
+        if zoom.min() < 0.75:
+            source = cv2.GaussianBlur(source, (3, 3), 0.35 / zoom.min())
+        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if plain else cv2.INTER_CUBIC)
+        pixels = cv2.warpAffine(source, np.c_[to_source, origin], tuple(shape), None, flags, cv2.BORDER_REPLICATE)
+        to_view = np.linalg.inv(to_source)
+
+        def moved(boxes: Array) -> Array:
+            seen: Array = np.c_[(boxes[:, :2] - origin) @ to_view.T, np.sqrt(boxes[:, 2:] ** 2 @ (to_view**2).T)]
+            return seen
+
+        objects = moved(example.objects)
+        seen = ((objects[:, :2] >= 0) & (objects[:, :2] <= shape - 1)).all(1)
+        return Example(example.name, pixels, objects[seen], np.r_[moved(example.ignored), objects[~seen]])
+
+    def _other_camera(self, pixels: Array) -> Array:
+        """Another tone curve, sharpness, noise and fixed pattern."""
+        rng = self._rng
+        low, span = pixels.min(), np.ptp(pixels) + 1e-3
+        if rng.random() < 0.6:
+            pixels = cv2.pow((pixels - low) / span, self._between(0.6, 1.6)) * (span * self._between(0.5, 1.5))
+        if rng.random() < 0.5:
+            # Negative amounts blur and positive ones sharpen.
+            pixels = pixels + rng.uniform(-1, 1.5) * (pixels - cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.6)))
+        if rng.random() < 0.6:
+            grain = rng.standard_normal(pixels.shape, np.float32) * self._between(0.4, 4)
+            pixels = pixels + (
+                cv2.GaussianBlur(grain, (3, 3), rng.uniform(0.4, 1)) * 1.5 if rng.random() < 0.4 else grain
+            )
+        if rng.random() < 0.15:
+            stripes = rng.standard_normal(pixels.shape[1], np.float32) ** 3
+            pixels = pixels + stripes * self._between(0.1, 1.5)
+        if rng.random() < 0.25:
+            low, span = pixels.min(), max(np.ptp(pixels), 255)
+            eight_bit = cv2.convertScaleAbs(pixels - low, alpha=255 / span)
+            packed = cv2.imencode(".jpg", eight_bit, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))])[1]
+            pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), np.float32) * np.float32(span / 255)
+        return pixels.astype(np.float32, copy=False)
+
+    def _add_objects(self, scene: Example, invent: Inventor, count: int, faintest: float = 4.0) -> None:
+        rng, (height, width) = self._rng, scene.pixels.shape
+        clean = scene.pixels.copy() if count > 1 else scene.pixels
+        added = no_objects()
+        for _ in range(count):
+            place = rng.uniform(0, (width - 1, height - 1))
+            if rng.random() < 0.05:
+                axis = rng.integers(2)
+                place[axis] = abs((width - 1, height - 1)[axis] * rng.integers(2) - min(rng.uniform(0, 4), place[axis]))
+            x, y = place
+            if inside(np.r_[scene.objects, scene.ignored, added], place[:1], place[1:], margin=5)[0]:
+                continue
+            around = clean[max(int(y) - 10, 0) : int(y) + 11, max(int(x) - 10, 0) : int(x) + 11]
+            clutter = max(float((around - cv2.blur(around, (9, 9))).std()), 0.5)
+            stamp = invent(clutter, faintest)
+            added = np.r_[added, [stamp(scene.pixels, x, y, 1.0)]]
+            if rng.random() < self._mix.pairs:
+                apart, heading = added[-1, 2:].max() + self._between(1.5, 10), rng.uniform(0, 2 * np.pi)
+                x, y = x + apart * math.cos(heading), y + apart * math.sin(heading)
+                if 0 <= x <= width - 1 and 0 <= y <= height - 1:
+                    added = np.r_[added, [stamp(scene.pixels, x, y, self._between(0.6, 1.5))]]
+        within = ((added[:, :2] >= -0.5) & (added[:, :2] <= (width - 0.5, height - 0.5))).all(1)
+        scene.objects, scene.ignored = (
+            np.r_[scene.objects, added[within]],
+            np.r_[scene.ignored, added[~within]],
+        )
+
+    def _spot(self, clutter: float, faintest: float) -> Stamp:
+        rng = self._rng
+        sigma = self._between(0.3, 2.0)
+        peak = clutter * faintest * self._between(1, 10 if rng.random() < 0.85 else 100)
+
+        def stamp(pixels: Array, x: float, y: float, gain: float) -> Box:
+            if rng.random() < 0.5:
+                phase = PHASES[rng.integers(len(PHASES))]
+                x, y = round(x) + phase, round(y) + phase
+            add_spot(pixels, x, y, sigma, energy_for_peak(gain * peak, sigma))
+            return x, y, diameter(sigma), diameter(sigma)
+
+        return stamp
+
+    def _shape(self, clutter: float, faintest: float) -> Stamp:
+        return partial(_set_in, cutouts.shaped(self._rng) * (clutter * faintest * self._between(1.5, 20)))
+
+    def _paste(self, clutter: float, faintest: float) -> Stamp:
+        rng = self._rng
+        cutout = self._cutouts[rng.integers(len(self._cutouts))]
+        zoom = self._between(*self._mix.zoom)
+        side = int(len(cutout) * zoom * 1.2) | 1
+        turn = cv2.getRotationMatrix2D((len(cutout) // 2,) * 2, rng.uniform(0, 360), zoom)
+        turn[:, 2] += (side - len(cutout)) / 2 + rng.uniform(-0.5, 0.5, 2)
+        patch = cv2.warpAffine(cutout, turn, (side, side), flags=cv2.INTER_CUBIC)
+        peak = max(cutout.max() * self._between(0.5, 1.3), clutter * faintest * self._between(1.2, 2.5))
+        return partial(_set_in, patch * (peak / patch.max()))
+
+
+def _set_in(patch: Array, pixels: Array, x: float, y: float, gain: float) -> Box:
+    left, top = round(x) - len(patch) // 2, round(y) - len(patch) // 2
+    target: Array = pixels[max(top, 0) : top + len(patch), max(left, 0) : left + len(patch)]
+    target += gain * patch[max(-top, 0) :, max(-left, 0) :][: target.shape[0], : target.shape[1]]
+    across, down, w, h = cutouts.size_of(patch)
+    return left + across, top + down, w, h

@@ -1,0 +1,76 @@
+"""Pd against false detections a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.curve import Curve
+from faintsight.detections import Detections
+from faintsight_train.data.examples import Example, inside
+
+HIT_RADIUS = 3.0
+HEADLINE_RATE = 0.1
+MISSED = -1.0
+
+
+def claim(found: Detections, objects: Array, radius: float = HIT_RADIUS) -> Array:
+    """For each detection, the object that it claims, or -1. Best scores claim first, each object once."""
+    claims = np.full(len(found), -1)
+    distance = np.hypot(found.x[:, None] - objects[:, 0], found.y[:, None] - objects[:, 1])
+    order = np.argsort(-found.score, kind="stable")
+    for index in order[(distance[order] < radius).any(1)]:
+        nearest = distance[index].argmin()
+        if distance[index, nearest] < radius:
+            claims[index] = nearest
+            distance[:, nearest] = np.inf
+    return claims
+
+
+@dataclass
+class Tally:
+    """The scores of hits and of false detections over many frames."""
+
+    radius: float = HIT_RADIUS
+    frames: int = 0
+    _objects: list[Array] = field(default_factory=lambda: [np.empty(0)])
+    _false: list[Array] = field(default_factory=lambda: [np.empty(0)])
+
+    def add(self, example: Example, found: Detections) -> tuple[Array, Detections]:
+        """Counts a frame. Returns each object's score (`MISSED` if none) and the false detections."""
+        claims = claim(found, example.objects, self.radius)
+        scores = np.full(len(example.objects), MISSED)
+        scores[claims[claims >= 0]] = found.score[claims >= 0]
+        false = found[(claims < 0) & ~inside(example.ignored, found.x, found.y)]
+        self.frames += 1
+        self._objects.append(scores)
+        self._false.append(false.score)
+        return scores, false
+
+    @property
+    def object_scores(self) -> Array:
+        return np.concatenate(self._objects)
+
+    @property
+    def false_scores(self) -> Array:
+        return np.concatenate(self._false)
+
+    def pd(self, rate: float = HEADLINE_RATE) -> float:
+        """The share of objects found while false detections number at most `rate` a frame."""
+        false, objects = np.sort(self.false_scores)[::-1], self.object_scores
+        allowed = int(rate * self.frames + 1e-9)
+        bar = false[allowed] if allowed < len(false) else MISSED
+        return float(np.mean(objects > bar)) if len(objects) else float("nan")
+
+    def curve(self, footage: str) -> Curve:
+        return Curve.measured(footage, self.frames, self.false_scores, self.object_scores)
+
+
+def tally(detect: Callable[[Array], Detections], examples: Iterable[Example]) -> Tally:
+    counted = Tally()
+    for example in examples:
+        counted.add(example, detect(example.pixels))
+    return counted

@@ -1,0 +1,27 @@
+"""Says which proposals lie on a true object."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.point.filter_bank import Peaks
+from faintsight_train.data.examples import Example, inside
+
+CLUTTER = -1
+UNSURE = -2
+_FARTHEST = 9.0
+
+
+def assign(peaks: Peaks, example: Example) -> Array:
+    """For each peak, the index of its object, `CLUTTER`, or `UNSURE` where it should teach nothing."""
+    owner = np.full(len(peaks.x), CLUTTER)
+    owner[inside(example.ignored, peaks.x, peaks.y, margin=3)] = UNSURE
+    if len(example.objects) and len(owner):
+        objects = np.nan_to_num(example.objects, nan=4.0)
+        distance = np.hypot(peaks.x[:, None] - objects[:, 0], peaks.y[:, None] - objects[:, 1])
+        nearest = distance.argmin(1)
+        reach = np.clip(objects[nearest, 2:].max(1) / 2 + 1, 2.5, _FARTHEST) + (peaks.level > 1)
+        on_object = distance.min(1) <= reach
+        owner[on_object] = nearest[on_object]
+    return owner

@@ -1,0 +1,148 @@
+"""`train point`: from the user's folders to a model with its threshold and held-out score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from faintsight.bundle import Card
+from faintsight.detectors.point.proposer import FilterWeights
+from faintsight.errors import InputError, log
+from faintsight.pipeline import Pipeline
+from faintsight.progress import tracked
+from faintsight.runtime import Network, NetworkLoader
+from faintsight.sampling import EvenSample
+from faintsight.scaling import measure_scale, to_grey
+from faintsight.settings import lasting
+from faintsight_train.data.dataset import Dataset
+from faintsight_train.data.examples import Example
+from faintsight_train.data.split import hold_out
+from faintsight_train.job import Job
+from faintsight_train.model import Model
+from faintsight_train.point.matched_filter import fit_filter
+from faintsight_train.point.scenes import Mix, Scenes
+from faintsight_train.point.scoring import HEADLINE_RATE, tally
+
+_MOST_PIXELS = 600_000_000
+"""Of each DATA argument. Longer footage is sampled evenly, so that memory stays bounded."""
+_SMALLEST_SIDE = 32
+_FILTER_SCENES = (300, 2500)
+_FILTER_SCENES_A_MINUTE = 1500
+_FEWEST_REAL_OBJECTS = 10
+_TEST_SCENES = 100
+_SAMPLES = 8
+_FINEST_UNIT = 1 / 500
+_EVEN_ODDS = 0.5
+
+
+def train_point(job: Job) -> Model:
+    training, held, described = _read(job)
+    rng = np.random.default_rng(job.seed)
+    scenes = Scenes([_prepared(example, job) for example in training], rng, Mix())
+    if job.start:
+        weights = job.start.weights(FilterWeights)
+    else:
+        count = int(np.clip(job.minutes * _FILTER_SCENES_A_MINUTE, *_FILTER_SCENES))
+        drawn = [scenes.draw() for _ in tracked(range(count), "setting objects into scenes", count)]
+        weights = fit_filter(drawn, row=job.options.get("template") == "row")
+        del drawn
+    earlier = job.start.manifest.trained_on if job.start else []
+    card = Card(
+        kind="point",
+        method=job.method,
+        labels=["point"],
+        trained_on=list(dict.fromkeys([*earlier, *described, *job.credits, "simulated objects and scenes"])),
+        weights=msgspec.to_builtins(weights),
+    )
+    model = Model(card, [example.pixels for example in (held or training)[:_SAMPLES]])
+    if job.method == "cascade":
+        from faintsight_train.point.cascade import fit_verifier
+
+        model.files = fit_verifier(scenes, weights, job, rng)
+    _measure(model, job, held or training, "held-out frames" if held else "training frames", rng)
+    return model
+
+
+def fitted_networks(model: Model) -> NetworkLoader:
+    """Runs a model's verifier in torch. A plain matched filter never asks for one, and so needs no torch."""
+
+    def load(file: str) -> Network:
+        from faintsight_train.nets.frozen import TorchNetwork
+        from faintsight_train.point.verifier import load_verifier
+
+        return TorchNetwork(load_verifier(model))
+
+    return load
+
+
+def _read(job: Job) -> tuple[list[Example], list[Example], list[str]]:
+    """Grey training frames, held-out frames, and a line about each DATA argument."""
+    training, held, described = [], [], []
+    for dataset in [Dataset(path, job.labels) for path in job.data]:
+        kept: EvenSample[Example] = EvenSample(_MOST_PIXELS)
+        for example in tracked(dataset, f"reading {dataset.name}", dataset.length):
+            if min(example.pixels.shape[:2]) < _SMALLEST_SIDE:
+                raise InputError(example.name, f"is under {_SMALLEST_SIDE} pixels a side", "train on whole frames")
+            grey = to_grey(example.pixels)
+            kept.add(replace(example, pixels=np.array(grey)), grey.size)
+        objects = sum(len(example.objects) for example in kept.items)
+        sampled = f" of {kept.offered}" if len(kept.items) < kept.offered else ""
+        labels = f"{objects} labelled objects" if dataset.labelled else "no labels, so taken to hold no objects"
+        described.append(f"{dataset.name}: {len(kept.items)}{sampled} frames, {labels}")
+        log.info("%s", described[-1])
+        some, others = hold_out(kept.items, job.seed)
+        training += some
+        held += others
+    if not training:
+        raise InputError(
+            job.data[0],
+            "no frames are left to train on",
+            "give frames with labels, or use --unlabelled empty",
+        )
+    return training, held, described
+
+
+def _prepared(example: Example, job: Job) -> Example:
+    """With bright objects, on a scale where 1 is about one grey level."""
+    dark = job.settings.polarity == "dark"
+    if example.pixels.dtype == np.uint8:
+        return replace(example, pixels=255 - example.pixels) if dark else example
+    scale = measure_scale(example.pixels)
+    unit = max(scale.step, _FINEST_UNIT * scale.spread) * (-1 if dark else 1)
+    return replace(example, pixels=((example.pixels - scale.level) / unit).astype(np.float32))
+
+
+def _measure(model: Model, job: Job, held: Sequence[Example], footage: str, rng: np.random.Generator) -> None:
+    """Sets the model's curve, its scores and its default threshold."""
+    settings = msgspec.structs.replace(job.settings, min_score=0.0, false_alarms=None)
+    pipeline = Pipeline(model.as_bundle(), settings, fitted_networks(model))
+    counted = tally(pipeline.process, tracked(held, "scoring", len(held)))
+    curve = counted.curve(f"{len(held)} {footage}")
+    real = len(counted.object_scores) >= _FEWEST_REAL_OBJECTS
+    if not real:
+        scenes = Scenes(
+            [_prepared(example, job) for example in held],
+            rng,
+            Mix(simulated=0, crowded=0, spots=2, other_camera=0),
+        )
+        bright = Pipeline(
+            model.as_bundle(),
+            msgspec.structs.replace(settings, polarity="bright", ignore=""),
+            fitted_networks(model),
+        )
+        injected = tally(bright.process, (scenes.draw() for _ in range(_TEST_SCENES)))
+        curve = msgspec.structs.replace(curve, object_scores=injected.curve("").object_scores)
+    at_rate = curve.threshold(HEADLINE_RATE)
+    threshold = max(at_rate, _EVEN_ODDS) if job.settings.min_score is None else job.settings.min_score
+    model.card.curve = curve
+    model.card.settings = {**lasting(job.settings), "min_score": threshold}
+    model.card.scores = {
+        "held_out_pd_at_0.1" if real else "injected_pd_at_0.1": round(
+            counted.pd() if real else curve.found(at_rate) or 0.0, 4
+        ),
+        "pd_at_default_threshold": round(curve.found(threshold) or 0.0, 4),
+        "false_alarms_a_frame_at_default_threshold": round(curve.rate(threshold), 4),
+    }

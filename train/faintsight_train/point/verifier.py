@@ -1,0 +1,46 @@
+"""The small network that judges a proposal and refines its centre and size."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from faintsight.detectors.point.chips import CONTEXT
+from faintsight_train.model import Model
+from faintsight_train.nets.frozen import conv, load_from_model
+
+WEIGHTS = "verifier.pt"
+_LIMIT = 0.5
+"""Brighter or darker surroundings are compressed: a view's values stay within 1 / _LIMIT."""
+_CONTEXT_MEAN = (2.0, 2.5, -2.5, -2.0)
+
+
+class Verifier(nn.Module):
+    """Takes the output of `faintsight.detectors.point.chips.cut`, and gives what `VERIFIER` describes."""
+
+    def __init__(self, a: int = 16, b: int = 32, c: int = 48, w: int = 8) -> None:
+        super().__init__()
+        self.near = nn.Sequential(conv(1, a, 2, 0), conv(a, b, 1, 0), conv(b, b, 2, 1), conv(b, c, 1, 0), nn.Flatten())
+        self.wide = nn.Sequential(
+            conv(1, w, 2, 0),
+            conv(w, 2 * w, 2, 1),
+            conv(2 * w, 4 * w, 1, 0),
+            conv(4 * w, 4 * w, 1, 0),
+            nn.Flatten(),
+        )
+        self.context = nn.Sequential(nn.Linear(CONTEXT, 32), nn.ReLU())
+        self.head = nn.Sequential(nn.Linear(c * 9 + 4 * w * 4 + 32, 96), nn.ReLU(), nn.Linear(96, 5))
+
+    def forward(self, views: Tensor, context: Tensor) -> Tensor:
+        views = views / (1 + _LIMIT * views.abs())
+        seen = [
+            self.near(views[:, :1]),
+            self.wide(views[:, 1:]),
+            self.context(context - context.new_tensor(_CONTEXT_MEAN)),
+        ]
+        verdict: Tensor = self.head(torch.cat(seen, 1))
+        return verdict
+
+
+def load_verifier(model: Model) -> Verifier:
+    return load_from_model(Verifier(), model, WEIGHTS)

@@ -1,0 +1,109 @@
+"""A result that prints as text and saves as one HTML file, which needs no network."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from faintsight.arrays import Array
+from faintsight.errors import printable
+from faintsight.output import write_file
+from faintsight.pictures import encode_picture
+from faintsight.scaling import to_grey
+
+Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
+
+
+class Page:
+    """Blocks in order. All text is escaped, so names from users' files may be passed as they are."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self._blocks: list[dict[str, Any]] = []
+
+    def heading(self, text: str) -> None:
+        self._blocks.append({"kind": "heading", "text": text})
+
+    def text(self, text: str) -> None:
+        self._blocks.append({"kind": "text", "text": text})
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        self._blocks.append({"kind": "table", "header": header, "rows": [[str(cell) for cell in row] for row in rows]})
+
+    def plot(self, curves: Curves, x_label: str, y_label: str, *, log_x: bool = False) -> None:
+        """Lines by name. Like a gallery, it is in the HTML only, and is drawn only if that is saved."""
+        self.figure(partial(_draw_curves, curves, x_label, y_label, log_x), f"{y_label} against {x_label}")
+
+    def figure(self, draw: Callable[[Any], None], description: str) -> None:
+        """Any plot. `draw` is given a matplotlib Axes."""
+        self._blocks.append({"kind": "figure", "draw": draw, "text": description})
+
+    def gallery(self, heading: str, pictures: Sequence[tuple[Array, str]]) -> None:
+        """8-bit pictures with their captions."""
+        self._blocks.append({"kind": "gallery", "text": heading, "pictures": pictures})
+
+    def as_text(self) -> str:
+        lines = [self.title]
+        for block in self._blocks:
+            if block["kind"] in ("heading", "text"):
+                lines += ["", block["text"]] if block["kind"] == "heading" else [block["text"]]
+            elif block["kind"] == "table":
+                rows = [block["header"], *block["rows"]]
+                widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+                lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""]
+        return "\n".join(map(printable, lines)).rstrip()
+
+    def save(self, path: Path) -> None:
+        import jinja2
+
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.filters["picture"] = lambda pixels: _inline(encode_picture(pixels))
+        environment.filters["figure"] = _figure
+        template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+        write_file(path, template.render(title=self.title, blocks=self._blocks).encode(errors="replace"))
+
+
+def close_up(pixels: Array, x: float, y: float, half: int = 24) -> Array:
+    """The surroundings of a point, stretched to 8 bits, with the point in the middle and black beyond the frame."""
+    left, top = round(x) - half, round(y) - half
+    part = to_grey(pixels[max(top, 0) : top + 2 * half + 1, max(left, 0) : left + 2 * half + 1]).astype(np.float64)
+    shown = np.zeros((2 * half + 1, 2 * half + 1), np.uint8)
+    stretched = cv2.normalize(part, part, 0, 255, cv2.NORM_MINMAX)
+    shown[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = stretched
+    return shown
+
+
+def _draw_curves(curves: Curves, x_label: str, y_label: str, log_x: bool, axes: Any) -> None:
+    lines = [axes.plot(x, y)[0] for x, y in curves.values()]
+    axes.set(xlabel=x_label, ylabel=y_label, xscale="log" if log_x else "linear")
+    axes.grid(alpha=0.3)
+    axes.legend(lines, list(curves))
+
+
+def _figure(draw: Callable[[Any], None]) -> str:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    buffer = io.BytesIO()
+    # A dollar sign in a user's name is not the start of a formula.
+    with rc_context({"text.parse_math": False}):
+        figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
+        axes = figure.subplots()
+        draw(axes)
+        if axes.get_xscale() == "log":
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+        figure.savefig(buffer, format="png")
+    return _inline(buffer.getvalue())
+
+
+def _inline(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
