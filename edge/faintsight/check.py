@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.bundle import DAMAGED, Bundle
+from faintsight.classifier import chips
 from faintsight.detections import Detections
 from faintsight.errors import InputError
 from faintsight.frame import Frame
@@ -20,6 +22,8 @@ _CLEAR_SCORE = 0.1
 """Weaker candidates sit at the edge of being proposed, where a last bit decides. They are not compared."""
 _BOARD_PIXELS, _BOARD_SCORE = 1.5, 0.03
 """Another processor, or a GPU at half precision, may differ by this much."""
+_NOVELTY_SLACK = 5.0
+"""Novelty is a sum of logarithms of distances, so it moves more than a score does."""
 
 
 def run_frames(
@@ -47,13 +51,34 @@ def disagreement(
     return None
 
 
+def chip_rows(classifier: chips.Classifier, samples: Iterable[Array]) -> list[list[dict[str, Any]]]:
+    """For each chip, a row with every class's score and the novelty."""
+    scores, novelty = classifier.measure(samples)
+    return [[{"scores": row, "novelty": value}] for row, value in zip(scores.tolist(), novelty.tolist(), strict=True)]
+
+
+def chip_disagreement(
+    expected: Sequence[Sequence[dict[str, Any]]], actual: Sequence[Sequence[dict[str, Any]]], score: float
+) -> str | None:
+    """Describes the first chip whose scores, or whose novelty, are further apart than `score` allows."""
+    for number, ((one,), (other,)) in enumerate(zip(expected, actual, strict=True)):
+        for key, tolerance in ("scores", score), ("novelty", _NOVELTY_SLACK * score):
+            if not np.allclose(one[key], other[key], rtol=0, atol=tolerance):
+                return f"chip {number} has {key} {np.round(other[key], 3)}, not {np.round(one[key], 3)}"
+    return None
+
+
 def verify(bundle: Bundle, layers: Iterable[Layer] = ()) -> None:
     """Runs the stored input, and raises unless it gives the stored output. `layers` may choose the runtime."""
     check = bundle.manifest.check
     if check is None:
         raise InputError(bundle.name, "has no stored check", DAMAGED)
-    actual = run_frames(bundle, resolve([(bundle.name, check.settings), *layers]), bundle.array(CHECK_INPUT))
-    problem = disagreement([Detections.from_rows(rows) for rows in check.expected], actual, _BOARD_PIXELS, _BOARD_SCORE)
+    settings, stored = resolve([(bundle.name, check.settings), *layers]), bundle.array(CHECK_INPUT)
+    if bundle.manifest.kind == chips.KIND:
+        problem = chip_disagreement(check.expected, chip_rows(chips.Classifier(bundle, settings), stored), _BOARD_SCORE)
+    else:
+        expected = [Detections.from_rows(rows) for rows in check.expected]
+        problem = disagreement(expected, run_frames(bundle, settings, stored), _BOARD_PIXELS, _BOARD_SCORE)
     if problem:
         raise InputError(
             bundle.name,

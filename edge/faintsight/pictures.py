@@ -1,4 +1,4 @@
-"""Reads and writes single picture files, at their own bit depth."""
+"""Finds, reads and writes single picture files, at their own bit depth."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from faintsight import mstar
 from faintsight.arrays import Array
 from faintsight.errors import InputError, blame
 
@@ -27,7 +28,9 @@ SUFFIXES = {
     ".tif",
     ".tiff",
     ".webp",
+    *mstar.SUFFIXES,
 }
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 COPY_AGAIN = "copy or record it again"
 FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 """Keeps 16-bit and float pixels and applies EXIF rotation. Alpha is dropped."""
@@ -38,6 +41,9 @@ def read_picture(path: Path) -> Array:
         content = path.read_bytes()
     if not content:
         raise InputError(path, "the file is empty", COPY_AGAIN)
+    if mstar.is_mstar(content):
+        with blame(path, COPY_AGAIN, ValueError):
+            return mstar.decode_mstar(content)
     # Some decoders fill in what is missing, and others print to the terminal, so look for the end first.
     cut_jpeg = content.startswith(b"\xff\xd8") and content.rfind(b"\xff\xd9") < content.find(b"\xff\xda")
     if cut_jpeg or (content.startswith(b"\x89PNG") and content.rfind(b"IEND") < 0):
@@ -66,6 +72,27 @@ def files_in(folder: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
     return sorted((path for path in listed if not path.name.startswith(".") and not path.is_dir()), key=natural_order)
 
 
-def name_of(path: Path) -> str:
-    """A file's name as valid Unicode, whatever bytes the disk holds."""
-    return os.fsencode(path.name).decode(errors="replace")
+def files_below(folder: Path) -> list[Path]:
+    """Every file at any depth, in natural order, without hidden ones and those that file managers leave."""
+    found: list[Path] = []
+
+    def visit(place: Path, above: frozenset[Path]) -> None:
+        with blame(place, "check the path"):
+            listed = [path for path in place.iterdir() if not is_litter(path)]
+        for path in listed:
+            if not path.is_dir():
+                found.append(path)
+            elif path.resolve() not in above:
+                visit(path, above | {path.resolve()})
+
+    visit(folder, frozenset([folder.resolve()]))
+    return sorted(found, key=natural_order)
+
+
+def is_litter(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in _LITTER
+
+
+def name_of(path: Path, within: Path | None = None) -> str:
+    """A file's name, or its path from the folder `within`, as valid Unicode, whatever bytes the disk holds."""
+    return os.fsencode(path.relative_to(within).as_posix() if within else path.name).decode(errors="replace")

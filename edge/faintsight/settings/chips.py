@@ -7,4 +7,4 @@ from faintsight.settings.section import Section, Share
 
 class ChipSettings(Section, frozen=True):
     reject: Share | None = None
-    """The share of known chips that may be lost to the label `unknown`."""
+    """The share of known chips that may be lost to the label `unknown`. Unset: the bundle's own, or 1 in 200."""
