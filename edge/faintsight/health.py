@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from faintsight.report import Report, Status
@@ -18,6 +19,8 @@ class Health:
         self.frames = self.dropped = self.detections = 0
         self.status = Status.WARMING_UP
         self.statuses: Counter[str] = Counter()
+        self.parts: list[Callable[[], dict[str, Any]]] = []
+        """Each gives further figures for the heartbeat, and may overrule the status."""
         self._next_index = 0
         self._latency = 0.0
         self._latencies: Counter[int] = Counter()
@@ -44,7 +47,7 @@ class Health:
 
     def figures(self) -> dict[str, Any]:
         """What a heartbeat carries. Safe to call from another thread."""
-        return {
+        figures = {
             "status": self.status,
             "uptime": round(time.monotonic() - self._started, 1),
             "frames": self.frames,
@@ -52,6 +55,9 @@ class Health:
             "detected": self.detections,
             "latency_ms": round(1000 * self._latency, 2),
         }
+        for part in self.parts:
+            figures |= part()
+        return figures
 
     def summary(self) -> str:
         rate = self.frames / max(time.monotonic() - self._started, 1e-6)

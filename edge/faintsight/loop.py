@@ -11,11 +11,21 @@ from faintsight.health import Health
 from faintsight.pipeline import Pipeline
 from faintsight.sinks import Sink
 from faintsight.stopping import Stop
+from faintsight.systemd import Watchdog
 
 
-def run(frames: Iterable[Frame], pipeline: Pipeline, sinks: Sequence[Sink], health: Health, stop: Stop) -> None:
+def run(
+    frames: Iterable[Frame],
+    pipeline: Pipeline,
+    sinks: Sequence[Sink],
+    health: Health,
+    stop: Stop,
+    watchdog: Watchdog | None = None,
+) -> None:
     """Runs until the frames end or a stop is requested. A frame that was begun reaches every sink."""
     for frame, report in pipeline.reports(itertools.takewhile(lambda _: not stop.requested, frames)):
         health.count(report, time.monotonic() - frame.captured)
         for sink in sinks:
             sink.write(frame, report)
+        if watchdog:
+            watchdog.pulse(report.status)

@@ -26,6 +26,10 @@ class Status:
     """No frame has been searched yet, or a detector that works along time has too few."""
     REGISTRATION_LOST = "registration-lost"
     """The camera's motion could not be followed."""
+    NO_CAMERA = "no-camera"
+    """In a heartbeat: the camera is absent or has stopped giving frames."""
+    STALLED = "stalled"
+    """In a heartbeat: the camera gives frames, but the loop has stopped taking them."""
     ENDED = "ended"
     """In a run's last heartbeat."""
 

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from faintsight.arrays import Array
-from faintsight.bundle import DAMAGED, Bundle
-from faintsight.errors import blame
+from faintsight.bundle import Bundle
+from faintsight.providers import start_session
 from faintsight.settings import Settings
 
 
@@ -27,20 +27,10 @@ class OnnxNetwork:
     """A graph with static shapes. Inputs are cut into batches of the graph's size, the last one padded."""
 
     def __init__(self, bundle: Bundle, file: str, settings: Settings) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = settings.threads
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        # Idle threads would otherwise busy-wait between frames.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # ONNX Runtime's errors share no base class but Exception.
-        with blame(f"{bundle.name}/{file}", DAMAGED, Exception):
-            self._session = onnxruntime.InferenceSession(bundle.file(file), options, ["CPUExecutionProvider"])
-        self._feed = {given.name: np.zeros(given.shape, np.float32) for given in self._session.get_inputs()}
+        started = start_session(f"{bundle.name}/{file}", bundle.file(file), settings)
+        self._session, self._feed, outputs, self.provider = started
         self._batch = len(next(iter(self._feed.values())))
-        self._empty = [output[:0] for output in self._session.run(None, self._feed)]
+        self._empty = [output[:0] for output in outputs]
 
     def __call__(self, *inputs: Array) -> list[Array]:
         count = len(inputs[0])
@@ -57,6 +47,14 @@ class Networks:
 
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self._bundle, self._settings = bundle, settings
+        self._loaded: dict[str, OnnxNetwork] = {}
 
     def __call__(self, file: str) -> Network:
-        return OnnxNetwork(self._bundle, file, self._settings)
+        if file not in self._loaded:
+            self._loaded[file] = OnnxNetwork(self._bundle, file, self._settings)
+        return self._loaded[file]
+
+    @property
+    def provider(self) -> str:
+        """What the graphs really run on: `tensorrt`, `cuda` or `cpu`, joined by `+` where they differ."""
+        return "+".join(sorted({network.provider for network in self._loaded.values()})) or "cpu"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import signal
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _POLL_SECONDS = 0.05
@@ -25,6 +26,13 @@ class Stop:
 
 
 @contextmanager
+def killable() -> Iterator[None]:
+    """Lets a signal end the process outright, during a native call that is too long to wait for."""
+    with _handled_by(signal.SIG_DFL) if threading.current_thread() is threading.main_thread() else nullcontext():
+        yield
+
+
+@contextmanager
 def stop_on_signals() -> Iterator[Stop]:
     """The first signal asks; a second Ctrl-C interrupts at once."""
     stop = Stop()
@@ -35,9 +43,15 @@ def stop_on_signals() -> Iterator[Stop]:
         stop.requested = True
         stop.exit_status = 130 if number == signal.SIGINT else 0
 
-    previous = [signal.signal(number, request) for number in _SIGNALS]
-    try:
+    with _handled_by(request):
         yield stop
+
+
+@contextmanager
+def _handled_by(new: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
+    previous = [signal.signal(number, new) for number in _SIGNALS]
+    try:
+        yield
     finally:
         for number, handler in zip(_SIGNALS, previous, strict=True):
             signal.signal(number, handler)

@@ -15,6 +15,7 @@ import cv2
 from faintsight.cli.options import add_subcommands
 from faintsight.discovery import parts_of
 from faintsight.errors import InputError, log, printable
+from faintsight.redaction import redact
 
 _EXTRAS = {
     "train": (
@@ -40,7 +41,7 @@ class _Parser(argparse.ArgumentParser):
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
+        print(printable(redact(record.getMessage())), file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
-from faintsight import loop
+from faintsight import session
 from faintsight.bundle import open_bundle
 from faintsight.cli import options
-from faintsight.errors import log
-from faintsight.health import Health
-from faintsight.pipeline import Pipeline
-from faintsight.progress import tracked
+from faintsight.errors import InputError
 from faintsight.sinks import Sink
 from faintsight.sinks.draw import open_drawing
 from faintsight.sinks.jsonl import JsonLines
-from faintsight.sinks.udp import UdpSink
 from faintsight.sources import open_with
-from faintsight.sources.pacing import paced
-from faintsight.stopping import stop_on_signals
+from faintsight.stopping import Stop, stop_on_signals
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_bundle(parser)
     parser.add_argument(
-        "source", metavar="SOURCE", help="an image, a folder, a video, a TIFF or .npy stack, or sim:NAME"
+        "source",
+        metavar="SOURCE",
+        help="an image, a folder, a video, a TIFF or .npy stack, sim:NAME, picamera2:0, /dev/video0, csi:0, "
+        "an rtsp:// address, or `config` for the config's camera.source",
     )
     options.add_setting(parser, "--udp", "link.udp", "HOST:PORT", "send reports here; may be repeated", "append")
     parser.add_argument(
@@ -56,29 +52,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with stop_on_signals() as stop, ExitStack() as stack:
-        bundle = open_bundle(arguments.bundle)
-        settings = options.settings_from(arguments, bundle)
-        source = stack.enter_context(open_with(arguments.source, settings))
-        pipeline = Pipeline(bundle, msgspec.structs.replace(settings, fps=source.fps))
-        if source.fps:
-            log.info("%g frames a second, from %s", source.fps, source.fps_origin)
-        for note in pipeline.notes:
-            log.info("%s", note)
-        frames = paced(source, stop) if settings.realtime else source
-        health = Health()
-        sinks: list[Sink] = []
+    with stop_on_signals() as stop:
+        return _run(arguments, stop)
+
+
+def _run(arguments: argparse.Namespace, stop: Stop) -> int:
+    bundle = open_bundle(arguments.bundle)
+    settings = options.settings_from(arguments, bundle)
+    if not (spec := settings.camera.source if arguments.source == "config" else arguments.source):
+        raise InputError("config", "camera.source is not set", "set it in the file given with --config")
+    source = open_with(spec, settings)
+
+    def outputs() -> Iterator[Sink]:
         if arguments.jsonl or not (settings.link.udp or arguments.draw):
-            inputs = [arguments.source, arguments.config, settings.ignore]
-            sinks.append(stack.enter_context(closing(JsonLines(arguments.jsonl or "-", arguments.overwrite, inputs))))
+            yield JsonLines(arguments.jsonl or "-", arguments.overwrite, [spec, arguments.config, settings.ignore])
         if arguments.draw:
-            sinks.append(stack.enter_context(closing(open_drawing(arguments.draw, source, arguments.overwrite))))
-        if settings.link.udp:
-            # First in line, so that no disk delays it.
-            sinks.insert(0, stack.enter_context(closing(UdpSink(settings.link.udp, health))))
-        loop.run(tracked(frames, source.name, source.length), pipeline, sinks, health, stop)
-    if bundle.manifest.curve:
-        log.info("%s", bundle.manifest.curve.describe(pipeline.min_score))
-    log.info("%s", health.summary())
-    source.raise_if_skipped()
-    return stop.exit_status
+            yield open_drawing(arguments.draw, source, arguments.overwrite)
+
+    return session.run(bundle, settings, source, outputs, stop)

@@ -8,8 +8,12 @@ from pathlib import Path
 from faintsight import pictures
 from faintsight.errors import InputError, blame
 from faintsight.frame import Frame
+from faintsight.redaction import without_secrets
 from faintsight.settings import Settings, resolve
 from faintsight.sources.base import Source
+from faintsight.sources.cameras import find_camera
+from faintsight.sources.cameras.feed import Feed
+from faintsight.sources.cameras.shot import USUAL_FPS
 from faintsight.sources.npy import open_npy
 from faintsight.sources.simulated import open_simulated
 from faintsight.sources.stills import open_folder, open_picture
@@ -19,14 +23,18 @@ __all__ = ["Source", "open_source", "open_with"]
 
 
 def open_source(spec: str | Path, **settings: object) -> Source:
-    """The frames of an image, a folder, a video, a TIFF or .npy stack, or `sim:NAME`.
+    """The frames of an image, a folder, a video, a TIFF or .npy stack, `sim:NAME` or a camera.
 
-    `fps=` gives stills a frame rate, or overrides a file's own.
+    `fps=` gives stills a frame rate, overrides a file's own, or asks a camera for one. A camera's frames
+    never end: while it is away, the iteration waits for it.
     """
     return open_with(spec, resolve([("faintsight.open_source", settings)]))
 
 
 def open_with(spec: str | Path, settings: Settings) -> Source:
+    if camera := find_camera(str(spec), settings):
+        feed = Feed(without_secrets(str(spec)), camera, settings.camera)
+        return Source(feed.name, feed.frames(), None, settings.fps or USUAL_FPS, "the camera", True, feed=feed)
     source = open_simulated(str(spec)) if str(spec).startswith("sim:") else _open_path(Path(spec))
     if settings.fps:
         source.frames = _retimed(source.frames, settings.fps)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from faintsight.errors import InputError
 from faintsight.frame import Frame
+from faintsight.sources.cameras.feed import Feed
 
 
 @dataclass
@@ -24,12 +25,16 @@ class Source:
     live: bool = False
     skipped: list[InputError] = field(default_factory=list)
     """Files that could not be read and were passed over."""
+    feed: Feed | None = None
+    """What runs a live camera."""
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames
 
     def close(self) -> None:
         self.frames.close()
+        if self.feed:
+            self.feed.close()
 
     def __enter__(self) -> Source:
         return self
