@@ -15,10 +15,15 @@ from faintsight_train.cli import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     common.add_bundle(parser)
-    parser.add_argument("data", type=Path, metavar="DATA", help="frames with their labels")
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="frames with their labels, or a folder of chips for each class"
+    )
     options.add_report(parser)
     options.add_label_options(parser)
     common.add_threshold(parser)
+    common.add_setting(
+        parser, "--reject", "chips.reject", "SHARE", "the share of known chips that may be lost to unknown"
+    )
     common.add_settings(parser)
     parser.set_defaults(handler=run)
 

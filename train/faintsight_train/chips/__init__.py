@@ -1,0 +1,1 @@
+"""Chip classifiers: KNN, SVM, AdaBoost, a random forest and a CNN, fitted on a folder a class."""

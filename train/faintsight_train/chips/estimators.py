@@ -1,0 +1,129 @@
+"""Classifiers of feature vectors, as scikit-learn estimators. Nothing here knows of pictures.
+
+Scores are continuous in the input and the label is the best score, so rounding in another runtime cannot
+swap a neighbour or set a label against its scores.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.metrics import pairwise_distances_chunked
+from sklearn.svm import SVC
+
+from faintsight.arrays import Array
+from faintsight.classifier.chips import winners
+
+_SHRINKAGE = 0.05
+"""Of the mean variance, added to each, so that whitening does not blow up directions that hold only noise."""
+_TIE_REACH = 1e-3
+"""Of the typical distance. Neighbours this near to the last one still vote, and so tied ones all do."""
+_CHUNK_MB = 64
+SHARPNESS = 2.0
+"""Turns an SVM's margins into scores: a chip on the margin of two classes scores 0.98."""
+
+
+class Projection(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """PCA. With `whiten`, Euclidean distance after it is Mahalanobis distance before it."""
+
+    def __init__(self, components: int = 128, whiten: bool = False) -> None:
+        self.components, self.whiten = components, whiten
+
+    def fit(self, vectors: Array, labels: Array | None = None) -> Projection:
+        pca = PCA(min(self.components, len(vectors) - 1, vectors.shape[1]), random_state=0)
+        with np.errstate(invalid="ignore"):
+            pca.fit(vectors)
+        variance = pca.explained_variance_ + _SHRINKAGE * pca.explained_variance_.mean() + 1e-12
+        self.mean_: Array = pca.mean_.astype(np.float32)
+        self.axes_: Array = (pca.components_.T / (np.sqrt(variance) if self.whiten else 1)).astype(np.float32)
+        return self
+
+    def transform(self, vectors: Array) -> Array:
+        """Worked in float64 and rounded once, which a graph can repeat to the last bit."""
+        projected: Array = (vectors.astype(np.float64) - self.mean_) @ self.axes_
+        return projected.astype(np.float32)
+
+
+class _Scored(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    def predict(self, vectors: Array) -> Array:
+        labels: Array = self.classes_[winners(self.predict_proba(vectors))]
+        return labels
+
+
+class Neighbours(_Scored):
+    """The k nearest vote. A vote falls to nothing at the next neighbour, and is divided by its class's size."""
+
+    def __init__(self, k: int = 3, distance: str = "euclidean") -> None:
+        self.k, self.distance = k, distance
+
+    def fit(self, vectors: Array, labels: Array) -> Neighbours:
+        self.classes_, members, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        self.mean_: Array = vectors.mean(0, dtype=np.float64).astype(np.float32)
+        self.references_: Array = vectors.astype(np.float32) - self.mean_
+        self.votes_: Array = np.eye(len(sizes))[members] / sizes
+        self.k_ = min(self.k, len(vectors) - 1)
+        self.reach_ = _TIE_REACH * float(next(self._distances(self.mean_[None])).mean()) or 1.0
+        return self
+
+    def predict_proba(self, vectors: Array) -> Array:
+        parts = []
+        for distances in self._distances(vectors):
+            radius = np.partition(distances, self.k_)[:, self.k_, None] + self.reach_
+            parts.append(np.maximum(radius - distances, 0) @ self.votes_)
+        votes = np.concatenate(parts)
+        shares: Array = votes / votes.sum(1, keepdims=True)
+        return shares
+
+    def _distances(self, vectors: Array) -> Iterator[Array]:
+        """Euclidean ones are squared."""
+        chunks: Iterator[Array] = pairwise_distances_chunked(
+            vectors.astype(np.float64) - self.mean_,
+            self.references_.astype(np.float64),
+            metric=self.distance,
+            working_memory=_CHUNK_MB,
+            **({"squared": True} if self.distance == "euclidean" else {}),
+        )
+        return chunks
+
+
+class Svm(_Scored):
+    """libsvm's machine for each pair of classes. A class is scored by its worst margin against another."""
+
+    def __init__(self, kernel: str = "rbf", cost: float = 10.0, narrowness: float = 1.0) -> None:
+        self.kernel, self.cost, self.narrowness = kernel, cost, narrowness
+
+    def fit(self, vectors: Array, labels: Array) -> Svm:
+        self.mean_: Array = vectors.mean(0, dtype=np.float64).astype(np.float32)
+        self.gain_ = float(vectors.var(0, dtype=np.float64).sum() or 1.0) ** -0.5
+        machine = SVC(
+            C=self.cost,
+            kernel=self.kernel,
+            gamma=self.narrowness,
+            class_weight="balanced",
+            decision_function_shape="ovo",
+        )
+        self.machine_ = machine.fit(self._scaled(vectors), labels)
+        self.classes_ = machine.classes_
+        count = len(self.classes_)
+        self.pairs_ = list(itertools.combinations(range(count), 2))
+        column = {pair: index for index, pair in enumerate(self.pairs_)}
+        rivals = [[(one, other) for other in range(count) if other != one] for one in range(count)]
+        self.contests_ = np.array([[column[min(pair), max(pair)] for pair in row] for row in rivals])
+        """For each class, the pairs that it is in."""
+        # A positive decision is for a pair's first class, except that scikit-learn turns it round for two classes.
+        self.signs_ = np.array([[1.0 if (one < other) == (count > 2) else -1.0 for one, other in r] for r in rivals])
+        return self
+
+    def predict_proba(self, vectors: Array) -> Array:
+        decisions = self.machine_.decision_function(self._scaled(vectors)).reshape(len(vectors), -1)
+        shares: Array = softmax(SHARPNESS * (decisions[:, self.contests_] * self.signs_).min(2), axis=1)
+        return shares
+
+    def _scaled(self, vectors: Array) -> Array:
+        scaled: Array = (vectors.astype(np.float64) - self.mean_) * self.gain_
+        return scaled
