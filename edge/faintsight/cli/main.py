@@ -7,8 +7,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import NoReturn, cast
 
 import cv2
 
@@ -45,13 +45,21 @@ class _Messages(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    def command() -> int | None:
+        words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+        arguments = _parser(words[0]).parse_args(words)
+        return cast(int | None, arguments.handler(arguments))
+
+    return guarded(command)
+
+
+def guarded(command: Callable[[], int | None]) -> int:
+    """Runs a program's body, and returns its exit status."""
     _take_over_messages()
     # Unwinding removes half-written outputs. Loops replace this with a stop between frames.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-        arguments = _parser(words[0]).parse_args(words)
-        return int(arguments.handler(arguments) or 0)
+        return command() or 0
     except ModuleNotFoundError as error:
         extra = next((extra for extra, modules in _EXTRAS.items() if str(error.name).split(".")[0] in modules), None)
         if extra is None:

@@ -1,0 +1,63 @@
+"""What the systemd unit runs, and the health check of a release."""
+
+from __future__ import annotations
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+
+from faintsight import session
+from faintsight.bundle import Bundle, open_bundle
+from faintsight.cli.main import guarded
+from faintsight.errors import log
+from faintsight.settings import Settings, config_layer
+from faintsight.sources import open_with
+from faintsight.sources.cameras.picamera import INSTALL, import_picamera2
+from faintsight.stopping import stop_on_signals
+from faintsight_deploy.installer import manifest
+from faintsight_deploy.installer.manifest import Manifest
+from faintsight_deploy.rehearsal import rehearse, settings_of
+from faintsight_deploy.report_log import ReportLog
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path)
+    parser.add_argument("config", type=Path, help="the board's own, which overrules the release's")
+    parser.add_argument("--check", action="store_true", help="try the release without a camera, and print its provider")
+    arguments = parser.parse_args()
+    with stop_on_signals() as stop:
+        bundle = open_bundle(arguments.release / manifest.BUNDLE)
+        configs = [path for path in (arguments.release / manifest.CONFIG, arguments.config) if path.exists()]
+        settings = settings_of(bundle, Manifest.read(arguments.release).defaults, configs)
+        cv2.setNumThreads(settings.threads)
+        if arguments.check:
+            return _check(bundle, settings, configs)
+        source = open_with(settings.camera.source, settings)
+        if source.feed:
+            # Nobody would read an exit status. The heartbeat can say what is wrong.
+            source.feed.patient = True
+        return session.run(bundle, settings, source, lambda: [] if settings.link.udp else [ReportLog(Path.cwd())], stop)
+
+
+def _check(bundle: Bundle, settings: Settings, configs: list[Path]) -> int:
+    provider = rehearse(bundle, settings)
+    if settings.camera.source.startswith("picamera2"):
+        if find_spec("picamera2"):
+            import_picamera2()
+        else:
+            log.warning("picamera2 is missing, so the service will have no camera; %s", INSTALL)
+    if not settings.link.udp:
+        log.warning("no link.udp is set, so reports go to %s", Path.cwd())
+    if len(configs) > 1:
+        kit, board = (config_layer(path)[1] for path in configs)
+        if overruled := [key for key in kit if board.get(key, kit[key]) != kit[key]]:
+            log.warning("%s overrules the kit's %s", configs[1], ", ".join(overruled))
+    print(provider)
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(guarded(main))
