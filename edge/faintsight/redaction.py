@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
-_ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)(.*)", re.DOTALL)
+# An address that was taken for a path has lost a slash.
+_SCHEME = r"(?:[A-Za-z][A-Za-z0-9+.-]*://|rtsps?:/(?!/))"
+_ADDRESS = re.compile(f"({_SCHEME})(.*)", re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?(?=[/?#]|$)")
 # An address runs to the next space, or to the last word that has an @.
-_IN_TEXT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://(?:[^;\n]*@)?\S*?(?=[:;,'\"]?(?:\s|$))")
+_IN_TEXT = re.compile(_SCHEME + r"(?=\S)(?:.*@)?\S*?(?=[:;,'\"]?(?:\s|$))")
 _HIDDEN = "***"
 
 
