@@ -73,8 +73,8 @@ def test_the_window_finds_the_object_from_its_end(rng):
 def test_limit_loses_no_more_than_its_share(rng, count):
     fresh = rng.normal(size=20000)
     for share in 0.005, 0.1:
-        lost = [np.mean(fresh > Rejection.measured(rng.normal(size=count)).limit(share)) for _ in range(40)]
-        assert np.mean(lost) <= (share if share < 0.1 else share + 1 / count + 0.01)
+        lost = [np.mean(fresh > Rejection.measured(rng.normal(size=count)).limit(share)) for _ in range(100)]
+        assert np.mean(lost) <= share
     assert np.mean(lost) > 0.03
     assert Rejection.measured(fresh).limit(0) == np.inf
 

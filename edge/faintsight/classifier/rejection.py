@@ -11,32 +11,34 @@ import numpy as np
 from faintsight.arrays import Array
 
 UNKNOWN = "unknown"
-_QUANTILES = 201
-_TAIL_SHARE, _FEWEST_IN_TAIL = 0.1, 8
+_MOST_QUANTILES = 1001
+_TAIL = 0.2
 
 
 class Rejection(msgspec.Struct, frozen=True):
     """The novelty of known chips that the model had not seen."""
 
-    quantiles: Annotated[list[float], msgspec.Meta(min_length=2)]
+    count: Annotated[int, msgspec.Meta(ge=1)]
+    quantiles: Annotated[list[float], msgspec.Meta(min_length=1)]
     """Evenly spaced, ascending."""
-    tail_share: Annotated[float, msgspec.Meta(gt=0, lt=1)]
-    tail_scale: float
-    """Beyond the top `tail_share`, novelty is taken to thin out exponentially at this scale."""
 
     @classmethod
     def measured(cls, novelty: Array) -> Rejection:
-        quantiles = np.quantile(novelty, np.linspace(0, 1, _QUANTILES))
-        share = min(max(_TAIL_SHARE, _FEWEST_IN_TAIL / len(novelty)), 0.5)
-        excess = np.maximum(novelty - np.quantile(novelty, 1 - share), 0).mean() / share
-        # Few chips give an uncertain tail, so it is widened by two standard errors.
-        return cls(quantiles.tolist(), share, float(excess * (1 + 2 / math.sqrt(share * len(novelty)))))
+        quantiles = np.quantile(novelty, np.linspace(0, 1, min(len(novelty), _MOST_QUANTILES)))
+        return cls(len(novelty), quantiles.round(3).tolist())
 
     def limit(self, share: float) -> float:
         """At most `share` of known chips are more novel than this."""
         if not share:
             return math.inf
-        seen, tail = np.quantile(self.quantiles, [1 - share, 1 - self.tail_share])
-        if share >= self.tail_share:
-            return float(seen)
-        return float(max(seen, tail + self.tail_scale * math.log(self.tail_share / share)))
+        # A sample's quantile errs to either side, so aim one standard error short.
+        aim = max(share - math.sqrt(share * (1 - share) / self.count), share / 2)
+        # One new chip in count + 1 is more novel than all that were seen.
+        beyond = aim * (self.count + 1)
+        if beyond >= 1:
+            return float(np.quantile(self.quantiles, 1 - min((beyond - 1) / max(self.count - 1, 1), 1)))
+        # Too few were seen for so small a share: the tail is taken to thin out exponentially, at a scale
+        # that is again widened by one standard error.
+        values = np.array(self.quantiles)
+        scale = np.maximum(values - np.quantile(values, 1 - _TAIL), 0).mean() / _TAIL
+        return float(values[-1] - scale * (1 + 1 / math.sqrt(_TAIL * self.count)) * math.log(beyond))

@@ -57,9 +57,13 @@ def fit_network(chips: ChipSet, preparation: Preparation, job: Job) -> ChipNet:
         turns = rng.integers(ways, size=_BATCH) * (rng.random(_BATCH) > 1 / _TURNS)
         indices = [members[label][rng.integers(len(members[label]))] for label in labels]
         views = np.stack([_turned(variation.varied(i, TRAINING), turn) for i, turn in zip(indices, turns, strict=True)])
+        targets = np.eye(len(members), dtype=np.float32)[labels]
+        if variation.radar:
+            # A detector's false alarms are bare clutter, which must look like no class.
+            views[0], targets[0] = variation.empty(), 1 / len(members)
         batch = torch.from_numpy(views).to(device, memory_format=torch.channels_last)
-        logits = net(batch, torch.from_numpy(turns).to(device))
-        return functional.cross_entropy(logits.float(), torch.from_numpy(labels).to(device), label_smoothing=_SMOOTHING)
+        logits = net(batch, torch.from_numpy(turns).to(device)).float()
+        return functional.cross_entropy(logits, torch.from_numpy(targets).to(device), label_smoothing=_SMOOTHING)
 
     net = _continued(job, preparation, chips.classes) if job.start else ChipNet(preparation, len(members))
     rate = _RATE_TO_CONTINUE if job.start else _LEARNING_RATE

@@ -90,6 +90,10 @@ class Variation:
         pattern = cv2.resize(self._patterns[self._rng.integers(_PATTERNS)], (width, height))
         return self._preparation.finish(window * np.exp(pattern * np.float32(strength.speckle * np.sign(gain))))
 
+    def empty(self) -> Array:
+        """The model's input for some chip's clutter, without its object. Radar only."""
+        return self._preparation.finish(self._scene(int(self._rng.integers(len(self._chips)))).clutter)
+
     def _patch(self, index: int) -> Array:
         """The window with a margin, where the chip has one."""
         pixels, window = self._chips.pixels[index], self._preparation.window
