@@ -9,11 +9,13 @@ import msgspec
 import numpy as np
 
 from faintsight.arrays import Array
+from faintsight.classifier import texture
 from faintsight.classifier.cutting import cut, locate, middle
 from faintsight.classifier.filters import FILTERS
 
 Tone = Literal["log", "root", "linear", "levels"]
 Filter = Literal["none", "gaussian", "median", "wavelet"]
+Features = Literal["pixels", "texture"]
 _Side = Annotated[int, msgspec.Meta(ge=1)]
 
 _LOG_FLOOR = 0.3
@@ -43,12 +45,19 @@ class Preparation(msgspec.Struct, frozen=True, kw_only=True):
     filter: Filter = "none"
     longest: _Side
     """A window with a longer side than this is shrunk, by the same factor for every chip."""
+    features: Features = "pixels"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width after shrinking."""
+        factor = min(self.longest / max(self.window), 1.0)
+        return max(round(self.window[0] * factor), 1), max(round(self.window[1] * factor), 1)
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Channels, height and width of the model's input."""
-        factor = min(self.longest / max(self.window), 1.0)
-        return 3 if self.colour else 1, max(round(self.window[0] * factor), 1), max(round(self.window[1] * factor), 1)
+        channels = 3 if self.colour else 1
+        return (channels, 1, texture.LENGTH_A_CHANNEL) if self.features == "texture" else (channels, *self.size)
 
     def __call__(self, pixels: Array, near: tuple[float, float] | None = None) -> Array:
         """The input for a whole chip, or for the object `near` an x, y of a frame."""
@@ -73,7 +82,7 @@ class Preparation(msgspec.Struct, frozen=True, kw_only=True):
             window = np.log(window + _LOG_FLOOR) if self.tone == "log" else np.sqrt(window)
         if self.filter != "none":
             window = FILTERS[self.filter](window)
-        _, height, width = self.shape
+        height, width = self.size
         if (height, width) != self.window:
             window = cv2.resize(window, (width, height), interpolation=cv2.INTER_AREA)
         if self.tone == "levels":
@@ -82,4 +91,6 @@ class Preparation(msgspec.Struct, frozen=True, kw_only=True):
             mean, deviation = (statistic.item() for statistic in cv2.meanStdDev(window.reshape(height, -1)))
             deviation = deviation if deviation > _FLAT * abs(mean) else np.inf
         scaled: Array = (window - mean) * (1 / deviation)
+        if self.features == "texture":
+            return texture.describe(scaled).reshape(self.shape)
         return scaled.transpose(2, 0, 1) if self.colour else scaled[None]

@@ -29,7 +29,7 @@ _NETWORK_SIDE = 64
 def choose_preparation(
     chips: ChipSet, layout: Layout, fixed: Mapping[str, Any], deadline: float, *, network: bool = False
 ) -> Preparation:
-    """`fixed` holds the user's `prepare`, `crop` and `tone`, where given."""
+    """`fixed` holds the user's `prepare`, `crop`, `tone` and `features`, where given."""
     chips = chips.take(thinned(chips.labels, _MOST_SURVEYED))
     groups = folds_of(chips.labels, _GROUPS)
 
@@ -50,7 +50,14 @@ def choose_preparation(
         return _nearest_neighbour_score(vectors, chips.labels, groups)
 
     options = _options(layout, fixed, network)
-    return preparation(climb(options, score, _MARGIN_FOR_A_NETWORK if network else _MARGIN, deadline)[0])
+    if network:
+        return preparation(climb(options, score, _MARGIN_FOR_A_NETWORK, deadline)[0])
+    # Texture lies in the fine detail that pixels do better without, so each has a search of its own.
+    fine = {"longest": [128], "filter": options["filter"] if "prepare" in fixed else ["none"], "features": ["texture"]}
+    searches = {"pixels": options, "texture": options | fine}
+    kinds = [fixed["features"]] if "features" in fixed else ["pixels"] if "prepare" in fixed else list(searches)
+    results = [climb(searches[kind], score, _MARGIN, deadline) for kind in kinds]
+    return preparation(max(results, key=lambda result: result[1])[0])
 
 
 def _options(layout: Layout, fixed: Mapping[str, Any], network: bool) -> dict[str, list[Any]]:

@@ -134,11 +134,11 @@ def _split(chips: ChipSet) -> tuple[ChipSet, ChipSet]:
 
 def _preparation(chips: ChipSet, job: Job, deadline: float, *, network: bool = False) -> Preparation:
     preparation = choose_preparation(chips, study(chips), job.options, deadline, network=network)
-    (height, width), (_, rows, columns) = preparation.window, preparation.shape
+    (height, width), (rows, columns) = preparation.window, preparation.size
     steps = [
         f"{width}x{height} about the {'middle' if preparation.anchor is None else 'bright object'}",
         f"{'colour' if preparation.colour else 'grey'}, tone {preparation.tone}, filter {preparation.filter}",
-        f"input {columns}x{rows}",
+        f"{preparation.features} at {columns}x{rows}",
     ]
     log.info("%s: %s", "preparation for the cnn" if network else "preparation", ", ".join(steps))
     return preparation

@@ -6,7 +6,7 @@ import argparse
 from typing import get_args
 
 from faintsight.bundle import open_bundle
-from faintsight.classifier.preparation import Tone
+from faintsight.classifier.preparation import Features, Tone
 from faintsight.cli import options as common
 from faintsight.errors import InputError
 from faintsight_train.chips.names import CLASSICAL, DISTANCES, PREPARATIONS
@@ -14,7 +14,7 @@ from faintsight_train.cli import options
 
 _MINUTES, _MINUTES_TO_CONTINUE = 10.0, 2.0
 _SMALLEST_CROP, _LARGEST_CROP = 8, 4096
-_ONLY_FOR = {"distance": ("knn",), "neighbours": ("knn",), "kernel": ("svm",), "pca": CLASSICAL}
+_ONLY_FOR = {"distance": ("knn",), "neighbours": ("knn",), "kernel": ("svm",), "pca": CLASSICAL, "features": CLASSICAL}
 _FIXED = ("prepare", "crop", "tone", *_ONLY_FOR)
 
 
@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--prepare", choices=PREPARATIONS, metavar="STEPS", help=", ".join(PREPARATIONS))
     group.add_argument("--crop", type=options.whole, metavar="PIXELS", help="the side of the window")
     group.add_argument("--tone", choices=get_args(Tone), help="levels keeps brightness; the others take out gain")
+    group.add_argument("--features", choices=get_args(Features), help="what a classical method is given")
     group.add_argument("--pca", type=options.whole, metavar="N", help="principal components; 0 for no PCA")
     group.add_argument("--distance", choices=DISTANCES, help="for knn")
     group.add_argument("--neighbours", type=options.whole, metavar="K", help="for knn")
