@@ -6,13 +6,23 @@ PINS = $(shell $(BIN)/python -c 'import sys; print("-c constraints.txt" * (sys.v
 # Where `bench`, `bundles` and the tests on real frames find the public data sets.
 export FAINTSIGHT_DATA
 
-.PHONY: demo test lint bench bundles
+# Where the system tests keep the outside programs that they run against.
+export FAINTSIGHT_PARTS ?= $(CURDIR)/.parts
+
+.PHONY: demo test test-system system-parts lint bench bundles
 
 demo: $(VENV)/.lean
 	$(BIN)/faintsight demo
 
 test: $(VENV)/.full
 	$(BIN)/pytest -q -n 2
+
+# Both need root on x86-64 Debian 12.
+system-parts: $(VENV)/.full
+	bash tests/system/parts.sh "$(FAINTSIGHT_PARTS)" $(BIN)/python
+
+test-system: $(VENV)/.full
+	$(BIN)/pytest -q -n 2 --dist worksteal -m system tests/system
 
 lint: $(VENV)/.full
 	$(BIN)/ruff check .

@@ -71,14 +71,14 @@ def local_kit(path, bundle="point", config=None, files=()):
     return path
 
 
-def unhealthy_kit(path):
+def unhealthy_kit(path, files=()):
     """Its bundle expects what no machine gives."""
     bundle = open_bundle("point")
     check = bundle.manifest.check
     moved = [[{**row, "x": row["x"] + 9} for row in rows] for rows in check.expected]
     bundle.changed(check=msgspec.structs.replace(check, expected=moved)).save(path.with_suffix(".bundle"))
     with mock.patch("faintsight_deploy.kit.rehearse"):
-        return local_kit(path, path.with_suffix(".bundle"))
+        return local_kit(path, path.with_suffix(".bundle"), files=files)
 
 
 def unpacked(kit):

@@ -139,7 +139,7 @@ def test_an_absent_or_busy_camera_is_lost_and_leaks_nothing(fake):
     fake.busy = True
     with pytest.raises(OSError, match="in use"):
         first_shot()
-    with open(fake.pipes[0][0], "rb") as pipe:
+    with os.fdopen(fake.pipes[0][0], "rb") as pipe:
         os.set_blocking(pipe.fileno(), False)
         assert pipe.read() == b""
 

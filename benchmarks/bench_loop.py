@@ -1,0 +1,198 @@
+"""The loop's cost, its latency when overloaded, how soon it notices faults and stops, and a soak.
+
+Needs `make system-parts`. The soak takes about ten minutes of one core.
+"""
+
+import harness  # isort: skip
+
+import itertools
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from loop_soak import FAULTS, WARM_UP_SHARE, soak
+
+sys.path.append(str(harness.HERE.parent / "tests"))
+
+from board_helpers import heartbeat, more_frames
+from faintsight import Frame, Listener, Report, load, loop
+from faintsight.health import Health
+from faintsight.settings.board import CameraSettings
+from faintsight.sim.scene import Scene, render
+from faintsight.sinks.udp import UdpSink
+from faintsight.sources.cameras.feed import Feed
+from faintsight.sources.cameras.mailbox import Mailbox
+from faintsight.sources.cameras.shot import Shot
+from faintsight.sources.cameras.timeline import Timeline
+from faintsight.stopping import Stop
+from faintsight.systemd import Watchdog
+from rtsp_camera import RtspCamera
+
+PARTS = Path(os.environ.get("FAINTSIGHT_PARTS") or harness.HERE.parent / ".parts")
+PICTURES = [pixels for pixels, _ in render(Scene(frames=16, fps=30.0, snr=30))]
+TRIALS = 3
+
+
+class Known:
+    """A pipeline that takes no time."""
+
+    def __init__(self, detections):
+        self._detections = detections
+
+    def reports(self, frames):
+        return ((frame, Report(frame.index, frame.t, None, self._detections)) for frame in frames)
+
+
+def from_memory(count):
+    return (Frame(PICTURES[0], index, index / 30) for index in range(count))
+
+
+def from_a_camera(count):
+    timeline, mailbox = Timeline(), Mailbox(1)
+    for index in range(count):
+        mailbox.put(timeline.place(Shot(PICTURES[0], index / 30), index / 30))
+        yield mailbox.take(0)
+
+
+def cost():
+    found, count, rows = load("point").process(PICTURES[0]), 5000, []
+    with Listener("127.0.0.1:0") as listener, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        os.environ["NOTIFY_SOCKET"] = f"@faintsight-bench-{os.getpid()}"
+        systemd.bind("\0" + os.environ["NOTIFY_SOCKET"][1:])
+        health, watchdog = Health(), Watchdog()
+        del os.environ["NOTIFY_SOCKET"]
+        with closing(UdpSink([listener.address], health)) as sink:
+            for detections in found[:0], found[:1], found[:5]:
+
+                def run(frames, detections=detections):
+                    loop.run(frames(count), Known(detections), [sink], health, Stop(), watchdog)
+
+                times = [harness.cpu_ms(run, [frames]) / count for frames in (from_memory, from_a_camera)]
+                rows.append([len(detections), *(f"{ms:.3f}" for ms in times)])
+    return [
+        "## Cost of the loop and the link",
+        "CPU time a frame with the detector taken out: the loop, its figures, the watchdog, and encoding and sending "
+        "to a loopback socket. The last column adds a camera's time stamps and hand-over, timed on one thread.",
+        harness.table(["Detections a frame", "Loop and link, ms", "With a camera, ms"], rows),
+    ]
+
+
+def overload():
+    pipeline = load("point", fps=30)
+    pictures = [np.tile(pixels, (3, 3)) for pixels in PICTURES]
+    rows = []
+    for name, every_frame in ("Newest frame", False), ("Queue of 32, after it has overflowed", True):
+        started = time.monotonic()
+        for pixels in pictures * 2:
+            pipeline.process(pixels)
+        works, latencies, last = _overloaded(pipeline, pictures, (time.monotonic() - started) / 32, every_frame)
+        ratios = np.array(latencies) / np.mean(works)
+        spread = (f"{value:.2f}" for value in np.percentile(ratios, [50, 99]))
+        rows.append([name, f"{1000 * np.mean(works):.0f}", f"{last:.2f}", *spread])
+    return [
+        "## A source twice as fast as the detector",
+        "`point` on 1920x1536 frames, from a camera thread that runs at twice the rate just measured. Latency is "
+        "wall time from capture to report over 400 frames, in units of the mean time that a frame took in that run.",
+        harness.table(["The detector gets", "Work, ms", "Frames offered for each searched", "Median", "99%"], rows),
+    ]
+
+
+def _overloaded(pipeline, pictures, work, every_frame):
+    def camera(wanted):
+        start = time.monotonic()
+        for index in itertools.takewhile(lambda _: wanted(), itertools.count()):
+            due = start + index * work / 2
+            time.sleep(max(due - time.monotonic(), 0))
+            yield Shot(pictures[index % len(pictures)], due, work / 2, monotonic=True)
+
+    taken, done = [], []
+
+    def noted(frames):
+        for frame in frames:
+            taken.append(time.monotonic())
+            yield frame
+
+    class Note:
+        def write(self, frame, report):
+            done.append((time.monotonic(), frame.captured, frame.index))
+
+    with closing(Feed("fast", camera, CameraSettings(every_frame=every_frame)).frames()) as frames:
+        loop.run(noted(itertools.islice(frames, 500)), pipeline, [Note()], Health(), Stop())
+    ended, captured, indices = np.array(done)[100:].T
+    return ended - taken[100 : len(done)], ended - captured, np.diff(indices).mean()
+
+
+def faults():
+    cases = {
+        "Absent at the start": None,
+        "Server frozen": signal.SIGSTOP,
+        "Server killed": signal.SIGKILL,
+        "None": 0,
+    }
+    rows = []
+    for name, fault in cases.items():
+        noticed, stopped, statuses = zip(*(_fault(fault) for _ in range(TRIALS)), strict=True)
+        assert not any(statuses), statuses
+        rows.append([name, "" if fault == 0 else f"{max(noticed):.2f}", f"{max(stopped):.2f}"])
+    return [
+        "## Noticing a lost camera, and stopping",
+        f"`faintsight run` on a real RTSP server; the worst of {TRIALS} trials, in wall time. An absent camera counts "
+        "from the first heartbeat. SIGTERM is sent during the fault, and every run ended with status 0.",
+        harness.table(["Fault", "Until a receiver has `no-camera`, s", "From SIGTERM to the exit, s"], rows),
+    ]
+
+
+def _fault(fault):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(RtspCamera(PARTS, Path(folder))) as camera,
+        Listener("127.0.0.1:0") as listener,
+    ):
+        command = [sys.executable, "-m", "faintsight", "run", "point", camera.address, "--udp", listener.address]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            try:
+                if fault is None:
+                    while not listener.heartbeat:
+                        listener.poll()
+                else:
+                    camera.start()
+                    more_frames(listener)
+                    camera.server.send_signal(fault)
+                begun = time.monotonic()
+                if fault != 0 and listener.heartbeat["status"] != "no-camera":
+                    heartbeat(listener, "no-camera")
+                noticed = time.monotonic()
+            finally:
+                process.terminate()
+            status = process.wait()
+            return noticed - begun, time.monotonic() - noticed, status
+
+
+def soaked():
+    result = soak(1_000_000)
+    row = [
+        f"{result['frames']:,}",
+        result["faults"],
+        f"{result['lowest_mb']:.1f} to {result['highest_mb']:.1f}",
+        f"{result['longest_pause']:.2f}",
+        result["threads_left"],
+    ]
+    return [
+        "## Soak",
+        "The real session, `point` detector and link on 16x16 frames, from a camera thread with a timeout of 0.2 s. "
+        f"Faults come in turn: {', '.join(FAULTS)}. Memory is the resident size after the first {WARM_UP_SHARE:.0%}.",
+        harness.table(["Frames searched", "Faults", "Memory, MB", "Longest pause, s", "Threads left"], [row]),
+    ]
+
+
+if __name__ == "__main__":
+    logging.getLogger("faintsight").setLevel(logging.ERROR)
+    harness.publish("loop", "The loop", [*cost(), *overload(), *faults(), *soaked()])

@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Installs the outside programs that the system tests run against: parts.sh FOLDER PYTHON
+# Needs root on x86-64 Debian 12, and micromamba. A part that is in FOLDER already is kept.
+set -euo pipefail
+mkdir -p "$1"
+parts=$(cd "$1" && pwd)
+python=$2
+export DEBIAN_FRONTEND=noninteractive
+
+host_packages() {
+    local wanted=(debian-archive-keyring gcc libc6-dev gstreamer1.0-tools gstreamer1.0-plugins-base
+        openssh-client openssh-server python3-opencv sudo systemd)
+    apt-get -qq -o Acquire::Retries=3 update || echo "some package lists could not be refreshed" >&2
+    apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${wanted[@]}" >/dev/null
+}
+
+# unpack ROOT ARCHITECTURE "SUITES" PACKAGES...: Debian packages and what they need, in a folder of their own.
+unpack() {
+    local root=$1 architecture=$2 suites=$3 work=$1.apt mirror suite folder package library
+    shift 3
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
+    rm -rf "$work"
+    mkdir -p "$work"/{lists/partial,cache/archives/partial,none} "$root"/usr/{bin,lib,lib64,sbin} "$root"/{dev,tmp}
+    touch "$work/status"
+    for suite in $suites; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    done >"$work/sources.list"
+    local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache"
+        -o "Dir::State::status=$work/status" -o "Dir::Etc::SourceList=$work/sources.list"
+        -o "Dir::Etc::SourceParts=$work/none" -o "APT::Architecture=$architecture"
+        -o "APT::Architectures=$architecture" -o APT::Sandbox::User=root -o Acquire::Retries=3)
+    "${apt[@]}" update
+    "${apt[@]}" install -y --download-only --no-install-recommends -t "${suites##* }" "$@" >/dev/null
+    for folder in bin lib lib64 sbin; do ln -s "usr/$folder" "$root/$folder"; done
+    for package in "$work"/cache/archives/*.deb; do
+        dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$root"
+    done
+    # The packages' own scripts, which are not run, would make these links.
+    for library in "$root"/usr/lib/*/{blas,lapack}/*.so.3; do
+        if [ -e "$library" ]; then ln -sr "$library" "$(dirname "$library")/.."; fi
+    done
+    rm -rf "$work"
+}
+
+# wheels FOLDER PYTHON_VERSION REQUIREMENTS...
+wheels() {
+    "$python" -m pip install -qq --no-compile --no-warn-conflicts --target "$1" --python-version "$2" --only-binary=:all: "${@:3}"
+}
+
+# Bookworm's own qemu crashes on importing ONNX Runtime.
+part_qemu() {
+    unpack "$1/root" amd64 trixie qemu-user
+    mv "$1/root/usr/bin/qemu-aarch64" "$1"
+    rm -rf "$1/root"
+}
+
+part_pi() { unpack "$1" arm64 bookworm python3 python3-numpy libstdc++6 zlib1g; }
+
+part_libcamera() {
+    unpack "$1" amd64 "trixie trixie-backports" python3 python3-numpy python3-prctl python3-pil python3-piexif \
+        python3-libcamera libcamera-ipa
+    wheels "$1/site" 3.13 --no-deps picamera2==0.3.38 simplejpeg videodev2 av OpenEXR tqdm \
+        msgspec onnxruntime opencv-python-headless
+}
+
+part_mediamtx() { micromamba create -q -y -p "$1" -c conda-forge mediamtx; }
+
+# The oldest that the boards ship: JetPack 6's Python, and Bookworm's numpy and OpenCV.
+part_python310() {
+    micromamba create -q -y -p "$1" -c conda-forge python=3.10
+    wheels "$1/site" 3.10 'numpy==1.24.*' opencv-python-headless onnxruntime 'msgspec[toml]' rich tomli \
+        pytest exceptiongroup typing_extensions hypothesis av psutil
+}
+
+part_opencv46() {
+    wheels "$1/site" 3.11 'numpy==1.24.*' onnxruntime 'msgspec[toml]' rich pytest hypothesis av psutil
+    rm -rf "$1"/site/numpy*
+}
+
+host_packages
+for name in $(compgen -A function part_); do
+    folder=$parts/${name#part_}
+    recipe=$(declare -f "$name" unpack wheels | sha256sum)
+    if [ "$(cat "$folder/.recipe" 2>/dev/null)" != "$recipe" ]; then
+        echo "installing ${name#part_} (at $SECONDS s)"
+        rm -rf "$folder"
+        "$name" "$folder"
+        echo "$recipe" >"$folder/.recipe"
+    fi
+done

@@ -1,0 +1,40 @@
+"""All of `edge` on the oldest Python and libraries that the boards ship."""
+
+import os
+
+import pytest
+
+from board_helpers import finished
+from helpers import ROOT
+
+pytestmark = pytest.mark.system
+
+IMPORT_ALL = """
+import importlib, pkgutil, sys
+import cv2, numpy, faintsight, faintsight_deploy
+for package in faintsight, faintsight_deploy:
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+print(f"Python {sys.version_info[0]}.{sys.version_info[1]}, numpy {numpy.__version__[:4]}, OpenCV {cv2.__version__}")
+"""
+
+
+@pytest.mark.parametrize(
+    ("part", "python", "versions"),
+    [
+        ("python310", "bin/python", "Python 3.10, numpy 1.24, OpenCV 4."),
+        ("opencv46", "/usr/bin/python3", "Python 3.11, numpy 1.24, OpenCV 4.6."),
+    ],
+    ids=["python310", "opencv46"],
+)
+def test_the_edge_tests_pass(parts, tmp_path, part, python, versions):
+    (tmp_path / "faintsight-0.dist-info").mkdir()
+    (tmp_path / "faintsight-0.dist-info/METADATA").write_text("Name: faintsight\nVersion: 0\n")
+    path = os.pathsep.join(map(str, [ROOT / "edge", ROOT / "deploy", parts / part / "site", tmp_path]))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    python, options = parts / part / python, {"env": {**environment, "PYTHONPATH": path}, "cwd": ROOT}
+    assert finished(python, "-c", IMPORT_ALL, **options).ok().out.startswith(versions)
+    words = "-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path / "runs", "tests/edge"
+    result = finished(python, "-m", "pytest", *words, **options)
+    assert result.status == 0, result.out[-20_000:]
