@@ -94,14 +94,17 @@ def overload():
         for pixels in pictures * 2:
             pipeline.process(pixels)
         works, latencies, last = _overloaded(pipeline, pictures, (time.monotonic() - started) / 32, every_frame)
-        ratios = np.array(latencies) / np.mean(works)
-        spread = (f"{value:.2f}" for value in np.percentile(ratios, [50, 99]))
+        ratios = [*np.percentile(latencies, [50, 99]), np.percentile(works, 99)] / np.mean(works)
+        spread = (f"{ratio:.2f}" for ratio in ratios)
         rows.append([name, f"{1000 * np.mean(works):.0f}", f"{last:.2f}", *spread])
     return [
         "## A source twice as fast as the detector",
         "`point` on 1920x1536 frames, from a camera thread that runs at twice the rate just measured. Latency is "
-        "wall time from capture to report over 400 frames, in units of the mean time that a frame took in that run.",
-        harness.table(["The detector gets", "Work, ms", "Frames offered for each searched", "Median", "99%"], rows),
+        "wall time from capture to report over 400 frames, in units of the mean time that a frame took in that run. "
+        "The last column shows how much the work itself varied.",
+        harness.table(
+            ["The detector gets", "Work, ms", "Overload", "Latency, median", "Latency, 99%", "Work, 99%"], rows
+        ),
     ]
 
 
@@ -178,6 +181,7 @@ def _fault(fault):
 
 def soaked():
     result = soak(1_000_000)
+    print(result, file=sys.stderr)
     row = [
         f"{result['frames']:,}",
         result["faults"],
@@ -195,4 +199,6 @@ def soaked():
 
 if __name__ == "__main__":
     logging.getLogger("faintsight").setLevel(logging.ERROR)
-    harness.publish("loop", "The loop", [*cost(), *overload(), *faults(), *soaked()])
+    # First, while the process holds nothing else.
+    soak_blocks = soaked()
+    harness.publish("loop", "The loop", [*cost(), *overload(), *faults(), *soak_blocks])

@@ -1,6 +1,7 @@
 """All of `edge` on the oldest Python and libraries that the boards ship."""
 
 import os
+from importlib import metadata
 
 import pytest
 
@@ -31,10 +32,14 @@ print(f"Python {sys.version_info[0]}.{sys.version_info[1]}, numpy {numpy.__versi
 def test_the_edge_tests_pass(parts, tmp_path, part, python, versions):
     (tmp_path / "faintsight-0.dist-info").mkdir()
     (tmp_path / "faintsight-0.dist-info/METADATA").write_text("Name: faintsight\nVersion: 0\n")
-    path = os.pathsep.join(map(str, [ROOT / "edge", ROOT / "deploy", parts / part / "site", tmp_path]))
+    entry_points = metadata.distribution("faintsight").read_text("entry_points.txt")
+    (tmp_path / "faintsight-0.dist-info/entry_points.txt").write_text(entry_points)
+    folders = ROOT / "edge", ROOT / "deploy", ROOT / "tests/system/stand_ins", parts / part / "site", tmp_path
+    path = os.pathsep.join(map(str, folders))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     python, options = parts / part / python, {"env": {**environment, "PYTHONPATH": path}, "cwd": ROOT}
     assert finished(python, "-c", IMPORT_ALL, **options).ok().out.startswith(versions)
-    words = "-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path / "runs", "tests/edge"
+    words = "-q", "--tb=short", "-pno:cacheprovider", "-plean_install", "--basetemp", tmp_path / "runs", "tests/edge"
     result = finished(python, "-m", "pytest", *words, **options)
     assert result.status == 0, result.out[-20_000:]
+    print(versions, result.out.splitlines()[-1])

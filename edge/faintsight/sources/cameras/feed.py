@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -105,6 +106,7 @@ class Feed:
         return any(not old.wanted and old.heard < since and old.thread.is_alive() for old in self._attempts)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._closed.set()
         if self._keeper.is_alive():
             self._keeper.join()
@@ -114,6 +116,8 @@ class Feed:
             self._mailbox.depth = self._settings.queue if self.every_frame else 1
             self._heard = self._asked = time.monotonic()
             self._keeper.start()
+            # A thread that is inside OpenCV when the interpreter ends would abort the process.
+            atexit.register(self.close)
 
     def _go_on(self) -> bool:
         if self._refusal:
