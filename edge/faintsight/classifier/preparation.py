@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Literal
 
 import cv2
@@ -21,6 +22,8 @@ _Side = Annotated[int, msgspec.Meta(ge=1)]
 _LOG_FLOOR = 0.3
 """As a share of the chip's mean. It keeps the noise in shadows from being stretched."""
 _FLAT = 1e-6
+_REACH = 0.4
+"""As a share of the window. An object further than this from a detection is a neighbour, not what was detected."""
 
 
 class Levels(msgspec.Struct, frozen=True):
@@ -65,14 +68,16 @@ class Preparation(msgspec.Struct, frozen=True, kw_only=True):
 
     def place(self, pixels: Array, near: tuple[float, float] | None = None) -> tuple[float, float]:
         """Where the window's middle goes."""
-        x, y = near or middle(pixels)
+        start = near or middle(pixels)
         if self.anchor is None:
-            return x, y
-        # A detection may sit on one end of its object, which the first window then cuts off.
-        for _ in range(2 if near else 1):
-            x, y = locate(pixels, x, y, *self.window)
-            x, y = x - self.anchor[0], y - self.anchor[1]
-        return x, y
+            return start
+        x, y = locate(pixels, *start, *self.window)
+        if near:
+            # A detection may sit on one end of its object, which the first window then cuts off.
+            x, y = locate(pixels, x - self.anchor[0], y - self.anchor[1], *self.window)
+            if math.dist((x, y), near) > _REACH * max(self.window):
+                return near
+        return x - self.anchor[0], y - self.anchor[1]
 
     def finish(self, window: Array) -> Array:
         """The steps after the cut."""

@@ -11,7 +11,7 @@ from faintsight.arrays import Array
 from faintsight.classifier.chips import CLASSIFIER
 from faintsight.classifier.preparation import Preparation
 from faintsight_train.chips.folders import ChipSet
-from faintsight_train.chips.network import FEATURES, ChipNet
+from faintsight_train.chips.network import ChipNet
 from faintsight_train.chips.variation import TRAINING, Variation
 from faintsight_train.job import Job
 from faintsight_train.nets import loop
@@ -34,7 +34,7 @@ class _Turned(nn.Module):
     def __init__(self, net: ChipNet) -> None:
         super().__init__()
         self.net = net
-        self.corrections = nn.Parameter(torch.zeros(_TURNS, net.head.out_features, FEATURES))
+        self.corrections = nn.Parameter(torch.zeros(_TURNS, *net.head.weight.shape))
 
     def forward(self, chips: Tensor, turns: Tensor) -> Tensor:
         features = self.net.features(chips)
@@ -84,7 +84,7 @@ def _continued(job: Job, preparation: Preparation, classes: list[str]) -> ChipNe
     assert job.start
     known = job.start.manifest.labels
     net = load_from_bundle(ChipNet(preparation, len(known)), job.start, CLASSIFIER)
-    old, net.head = net.head, nn.Linear(FEATURES, len(classes))
+    old, net.head = net.head, nn.Linear(net.head.in_features, len(classes))
     for row, name in enumerate(classes):
         if name in known:
             net.head.weight[row], net.head.bias[row] = old.weight[known.index(name)], old.bias[known.index(name)]

@@ -20,13 +20,13 @@ class Strength(NamedTuple):
     degrees: float
     stretch: float
     speckle: float
-    """The standard deviation of the logarithm of a fine pattern of gain. Radar only."""
+    """The largest standard deviation of the logarithm of a fine pattern of gain. Radar only."""
     swap: float
     """The share of views with another chip's clutter. Radar only."""
 
 
-TRAINING = Strength(shift=0.05, degrees=6.0, stretch=0.03, speckle=0.3, swap=0.5)
-ANOTHER_DAY = Strength(shift=0.015, degrees=3.0, stretch=0.03, speckle=0.2, swap=0.0)
+TRAINING = Strength(shift=0.05, degrees=6.0, stretch=0.03, speckle=0.45, swap=0.5)
+ANOTHER_DAY = Strength(shift=0.015, degrees=3.0, stretch=0.03, speckle=0.35, swap=0.0)
 """What a second collection of the same objects may differ by. Limits on novelty leave room for it."""
 
 _MARGIN = 0.125
@@ -88,7 +88,7 @@ class Variation:
                 kept = cv2.dilate(kept, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * grown + 1,) * 2))
             window = np.where(kept, window, other.clutter * np.float32(level))
         pattern = cv2.resize(self._patterns[self._rng.integers(_PATTERNS)], (width, height))
-        return self._preparation.finish(window * np.exp(pattern * np.float32(strength.speckle * np.sign(gain))))
+        return self._preparation.finish(window * np.exp(pattern * np.float32(strength.speckle * gain)))
 
     def empty(self) -> Array:
         """The model's input for some chip's clutter, without its object. Radar only."""
