@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from faintsight.arrays import Array
+from faintsight.registration.view import View
 
 
 @dataclass(slots=True)
@@ -23,3 +24,5 @@ class Frame:
     """When the pixels existed, on the monotonic clock. Latency counts from here."""
     ignore: Array | None = None
     """True where nothing is to be reported. The pipeline sets it."""
+    view: View | None = None
+    """Where the camera pointed, on each frame that completes a view. The pipeline sets it, if a stage needs it."""

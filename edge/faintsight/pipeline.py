@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,19 @@ from faintsight.arrays import Array
 from faintsight.blindness import BlindnessWatch
 from faintsight.bundle import Bundle, open_bundle
 from faintsight.detections import Detections
-from faintsight.detectors import create_detector
-from faintsight.errors import InputError
+from faintsight.detectors import SequenceDetector, create_detector
+from faintsight.errors import InputError, log
 from faintsight.frame import Frame
+from faintsight.registration.stage import Registration
 from faintsight.report import Report, Status
 from faintsight.runtime import NetworkLoader, Networks
 from faintsight.scaling import check_pixels
 from faintsight.settings import Layer, Settings, bundle_layer, config_layer, resolve
 from faintsight.site.mask import masked, read_mask
 from faintsight.site.pattern import FixedPattern
+
+_NOTHING = Detections()
+_GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as --fps (in Python, fps=)"
 
 
 class Pipeline:
@@ -53,38 +56,129 @@ class Pipeline:
                 self._pattern.check_size(self._user_mask, settings.ignore)
             self.ignore = self._user_mask if self.ignore is None else self.ignore | self._user_mask
         self._indices = itertools.count()
+        self._sequence = self._detector if isinstance(self._detector, SequenceDetector) else None
+        self._registration: Registration | None = None
+        self._last: Frame | None = None
+        """The newest frame of the sequence that is under way."""
+        if settings.fps:
+            self._begin(settings.fps)
 
     def process(self, image: Array | Frame) -> Detections:
-        """The detections in one image, best first."""
+        """The detections in one image, best first. After the last image of a sequence, call `finish`."""
         if not isinstance(image, Frame):
             index = next(self._indices)
             image = Frame(np.asarray(image), index, index / self.settings.fps if self.settings.fps else 0.0)
         return self.report(image).detections
 
+    def finish(self) -> Detections:
+        """What a detector that decides late still holds. The next image starts a new sequence."""
+        last, self._last, self._indices = self._last, None, itertools.count()
+        if self._sequence is None or self._registration is None or last is None:
+            return Detections()
+        self._registration.restart()
+        return self._kept(self._sequence.finish(), last)
+
     def report(self, frame: Frame) -> Report:
+        self._check(frame)
+        return self._report(frame)
+
+    def reports(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Report]]:
+        """Each frame of a stream with its report.
+
+        With a detector that decides late, a report comes out when the next frame has arrived, and the last one,
+        also of a stream that fails, holds all that was pending.
+        """
+        if self._sequence is None:
+            return ((frame, self.report(frame)) for frame in frames)
+        if not self.settings.fps and (fps := getattr(frames, "fps", None)):
+            self._begin(fps)
+        return self._reports_to_the_end(iter(frames))
+
+    def _reports_to_the_end(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Report]]:
+        frame, failure, count = next(frames, None), None, 0
+        if frame:
+            self._check(frame)
+        while frame:
+            report, count = self._report(frame), count + 1
+            try:
+                if following := next(frames, None):
+                    self._check(following)
+            except Exception as error:
+                following, failure = None, error
+            if following is None:
+                report.detections = Detections.concatenate([report.detections, self.finish()]).best_first()
+                if count == 1 and frame.name and not failure:
+                    raise InputError(frame.name, "is a single still, in which nothing moves", _GIVE_A_SEQUENCE)
+            yield frame, report
+            frame = following
+        if failure:
+            raise failure
+
+    def _begin(self, fps: float) -> None:
+        self.settings = msgspec.structs.replace(self.settings, fps=fps)
+        if self._sequence:
+            schedule = self._sequence.schedule(fps)
+            self._registration = Registration(fps, schedule.frames, schedule.stabilise)
+            self.notes.append(schedule.note)
+
+    def _check(self, frame: Frame) -> None:
         subject = frame.name or f"frame {frame.index}"
         check_pixels(frame.pixels, subject)
+        if self._sequence and not self._registration:
+            cause = "looks for movers, but this is a still, or footage whose frame rate is unknown"
+            raise InputError(self.bundle.name, cause, _GIVE_A_SEQUENCE)
         if self._user_mask is not None and self._user_mask.shape != frame.pixels.shape[:2]:
             sizes = (f"{shape[1]}x{shape[0]}" for shape in (self._user_mask.shape, frame.pixels.shape))
             cause = f"the mask is {next(sizes)}, but {subject} is {next(sizes)}"
             raise InputError(self.settings.ignore, cause, "draw the mask on a frame from this source")
+        if self._pattern:
+            self._pattern.check_size(frame.pixels, subject)
+
+    def _report(self, frame: Frame) -> Report:
         blind = self._watch.status(frame)
-        pixels = self._pattern.remove(frame.pixels, subject) if self._pattern else frame.pixels
-        found, status = self._detector.detect(replace(frame, pixels=pixels, ignore=self.ignore))
+        pixels = frame.pixels
+        if self._pattern:
+            pixels = self._pattern.remove(pixels, frame.name or f"frame {frame.index}")
+        seen = Frame(pixels, frame.index, frame.t, frame.name, frame.captured, self.ignore)
+        report = Report(frame.index, frame.t, frame.name, _NOTHING)
+        if self._registration:
+            if self._last and (change := _change(self._last.pixels, pixels)):
+                log.warning("frame %d: %s, so the detector restarts", frame.index, change)
+                indices, report.detections, report.extra["restarted"] = self._indices, self.finish(), change
+                self._indices = indices
+            self._last = seen
+            # A frame without a picture, such as a closed shutter, is passed over like a dropped one.
+            if blind not in (Status.FLAT, Status.SATURATED):
+                frame.view = seen.view = self._registration.view(seen)
+        found, status = self._detector.detect(seen)
+        found = self._kept(found, seen)
+        report.detections = Detections.concatenate([report.detections, found]) if len(report.detections) else found
+        report.status = self.status = status if blind == Status.OK else blind
+        return report
+
+    def _kept(self, found: Detections, frame: Frame) -> Detections:
+        """Those that pass the threshold and the mask, best first, with their labels."""
         if len(found):
             keep = found.score >= self.min_score
             if self.ignore is not None:
                 keep &= ~masked(self.ignore, found.x, found.y)
             found = found[np.argsort(np.where(keep, -found.score, np.inf), kind="stable")[: np.count_nonzero(keep)]]
-        if self._classifier and len(found):
-            found = self._classifier.label(pixels, found)
-        self.status = status if blind == Status.OK else blind
-        return Report(frame.index, frame.t, frame.name, found, self.status)
+        if not (self._classifier and len(found)):
+            return found
+        if not (self._sequence and self.settings.fps):
+            return self._classifier.label(frame.pixels, found)
+        # A late detection's chip is cut where its mover is by now.
+        late = (frame.index - found.extra["frame"]) / self.settings.fps
+        x, y = found.x + late * found.extra["vx"], found.y + late * found.extra["vy"]
+        height, width = frame.pixels.shape[:2]
+        now = found.with_columns(x=x.clip(0, width - 1), y=y.clip(0, height - 1))
+        return self._classifier.label(frame.pixels, now).with_columns(x=found.x, y=found.y)
 
-    def reports(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Report]]:
-        """Each frame of a stream with its report."""
-        for frame in frames:
-            yield frame, self.report(frame)
+
+def _change(before: Array, now: Array) -> str | None:
+    if before.shape[:2] != now.shape[:2]:
+        return f"the frame size changed from {before.shape[1]}x{before.shape[0]} to {now.shape[1]}x{now.shape[0]}"
+    return f"the pixel type changed from {before.dtype} to {now.dtype}" if before.dtype != now.dtype else None
 
 
 def settings_for(bundle: Bundle, layers: Iterable[Layer] = ()) -> Settings:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from faintsight.bundle import Bundle
 from faintsight.detections import Detections
@@ -26,6 +26,27 @@ class Detector(Protocol):
 
     def detect(self, frame: Frame) -> Findings:
         """Every candidate that scores at least `settings.min_score`. The pipeline drops any below it."""
+
+
+class Schedule(NamedTuple):
+    """What a detector that works along time asks of the registration stage."""
+
+    frames: int
+    """Frames to average into each view."""
+    stabilise: bool
+    note: str
+    """What it will search, for the user."""
+
+
+@runtime_checkable
+class SequenceDetector(Detector, Protocol):
+    """Works on `Frame.view` and decides late: its detections have `frame`, and `vx`, `vy` in pixels a second."""
+
+    def schedule(self, fps: float) -> Schedule:
+        """Called before the first frame."""
+
+    def finish(self) -> Detections:
+        """What is still pending. The next frame starts a new sequence."""
 
 
 def create_detector(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> Detector:

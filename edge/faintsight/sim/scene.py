@@ -47,6 +47,7 @@ SCENES = {
     "movers": Scene(fps=30.0),
     "clutter": Scene(objects=0, ground=0.3),
     "noise": Scene(objects=0, clutter=0.0, fps=30.0),
+    "faint": Scene(width=192, height=160, frames=800, fps=2000.0, objects=1, snr=0.6, speed=200.0, noise=4.0),
 }
 
 

@@ -1,0 +1,1 @@
+"""Movers too faint for any one frame: evidence is added along time."""

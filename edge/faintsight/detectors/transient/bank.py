@@ -1,0 +1,138 @@
+"""The default method: search, judge, and keep of each path only the stretch in which the mover was there."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.judge import Verdicts, echo_factor, heading, judge
+from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch
+from faintsight.detectors.transient.plan import STRIDE, Band
+from faintsight.detectors.transient.sighting import Scoring, Sighting
+from faintsight.detectors.transient.weights import Weights
+
+_FOLLOWED, _MOST_FOLLOWED, _WORTH_FOLLOWING = 6, 32, 7.0
+"""So many of the best paths get another look in the next round, and more if they have this much evidence."""
+_ROUND = 3
+"""Steps whose paths are refined and judged together, which costs little more than those of one."""
+_STREAK_GAIN = 1.2
+"""The search sees a streak as a spot, so the judge may find this much more evidence than it did."""
+_SAME_PIXELS = 2.0
+_HALO_PIXELS = 6.0
+"""How far beyond a strong mover the filters leave a rim."""
+_PROOF = 5.0
+"""The log odds that the mover was there, which the first and the last reported step must each have."""
+_BRIGHT = 4.0
+"""From this many deviations, one step places a mover better than the fitted path does."""
+_GRID = np.stack(np.meshgrid(np.linspace(-1, 1, 9), np.linspace(-1, 1, 7)), -1).reshape(-1, 2).astype(np.float32)
+_VELOCITY_STEPS = 4.0
+
+
+class BankMethod:
+    def __init__(self, band: Band, weights: Weights, scoring: Scoring, signs: tuple[int, ...], seeds: int) -> None:
+        self._band, self._weights, self._scoring = band, weights, scoring
+        self._search = PathSearch(band, seeds, signs)
+        self._waiting = 0
+        self.crowded = False
+
+    def move(self, matrix: Array) -> None:
+        self._search.move(matrix)
+
+    def sightings(self, history: History, last: bool) -> list[Sighting]:
+        if not last:
+            self._search.seed(history)
+            self._waiting += 1
+        if self._waiting < (1 if last else _ROUND):
+            return []
+        self._waiting = 0
+        paths = _distinct(self._search.refine(history), history.ages)
+        self.crowded = self._search.crowded
+        followed = np.clip(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING), _FOLLOWED, _MOST_FOLLOWED)
+        self._search.follow(history, paths.take(np.arange(len(paths.sign)) < followed))
+        speed = np.hypot(*paths.terms[:, 1].T)
+        hoped = paths.evidence * np.where(speed > 1.5 * STRIDE, _STREAK_GAIN, 1) / echo_factor(history.echo, speed)
+        promising = hoped >= self._scoring.least
+        if not promising.any():
+            return []
+        verdicts = judge(history, paths.take(promising), self._band, self._weights)
+        verdicts = verdicts._replace(evidence=np.minimum(verdicts.evidence, hoped[promising]))
+        return [self._sighting(history, verdicts, *found) for found in self._stretches(history, verdicts)]
+
+    def _stretches(self, history: History, verdicts: Verdicts) -> list[tuple[int, slice, float]]:
+        """Each mover's row, its proven steps and its evidence. What a better path explains does not count again."""
+        rows = np.argsort(-verdicts.evidence)[: np.count_nonzero(verdicts.evidence >= self._scoring.least)]
+        points, sign = verdicts.paths.at(history.ages), verdicts.paths.sign
+        speed = np.hypot(*verdicts.paths.terms[:, 1].T)
+        taken, found = np.zeros(verdicts.series.shape, bool), []
+        for row in rows:
+            steps = verdicts.steps[row]
+            series = np.clip(verdicts.series[row], -CAP, CAP)
+            whole, series = series[:steps].sum(), np.where(taken[row], 0, series)
+            evidence = float(verdicts.evidence[row] * min(series[:steps].sum() / max(whole, 1e-6), 1))
+            if evidence < self._scoring.least:
+                continue
+            reach = verdicts.radius[row] + 0.5 * speed[row] * verdicts.streak[row]
+            weaker = (sign != sign[row]) | (verdicts.evidence < 0.6 * evidence)
+            near = np.linalg.norm(points[:, :steps] - points[row, :steps], axis=2)
+            taken[:, :steps] |= near < (reach + _HALO_PIXELS * weaker)[:, None]
+            if proven := _proven(series[:steps]):
+                found.append((int(row), proven, evidence))
+        return found
+
+    def _sighting(self, history: History, verdicts: Verdicts, row: int, steps: slice, evidence: float) -> Sighting:
+        path, ages = verdicts.paths.take(np.array([row])), history.ages[steps]
+        points, velocity = path.at(ages)[0], path.velocity(ages)[0]
+        sign, radius = int(path.sign[0]), float(verdicts.radius[row])
+        if verdicts.series[row, steps].mean() > _BRIGHT:
+            centred = points
+            for _ in range(2):
+                centred = _centroids(history, centred, velocity, steps.start, sign, radius, verdicts.streak[row])
+            velocity = velocity - _slopes(ages, centred - points)
+            points = centred
+        score = float(self._scoring.score(np.array(evidence)))
+        size = max(1.5 * (radius - 2), 3 * self._weights.spot)
+        return Sighting(history.times[steps][::-1], points[::-1], velocity[::-1] / history.seconds, score, sign, size)
+
+
+def _distinct(paths: Paths, ages: Array) -> Paths:
+    """Best first, without those that start as a better one does."""
+    paths = paths.take(np.argsort(-paths.evidence))
+    ends = paths.at(ages[: WINDOWS[1]][[0, -1]]).reshape(-1, 4).T
+    same = (np.abs(ends[:, :, None] - ends[:, None]).max(0) < _SAME_PIXELS) & (paths.sign[:, None] == paths.sign)
+    return paths.take(same.argmax(1) == np.arange(len(same))) if len(same) else paths
+
+
+def _proven(series: Array) -> slice | None:
+    """The steps from which the evidence rises clearly towards both ends of its best run."""
+    level = min(max(float(series.mean()), 1.0), 3.0)
+    total = np.concatenate([[0.0], np.cumsum(level * series - level**2 / 2)])
+    end = int(np.argmax(total - np.minimum.accumulate(total)))
+    start = int(np.argmin(total[: end + 1]))
+    run = total[start : end + 1]
+    ahead, behind = np.minimum.accumulate(run[::-1])[::-1][1:] - run[0], run[-1] - np.maximum.accumulate(run)[:-1]
+    proven = start + np.flatnonzero((ahead >= _PROOF) & (behind >= _PROOF))
+    return slice(int(proven[0]), int(proven[-1]) + 1) if len(proven) else None
+
+
+def _centroids(
+    history: History, points: Array, velocity: Array, first: int, sign: int, radius: float, streak: bool
+) -> Array:
+    speed, along, across = heading(velocity)
+    half = 0.75 * radius
+    offsets = _GRID[:, :1, None] * (half + 0.6 * speed * streak) * along + _GRID[:, 1:, None] * half * across
+    samples = np.rint(points + offsets)
+    values = sign * history.values(samples, first)
+    peak = values.max(0)
+    weight = np.maximum(values - 0.4 * peak, 0)[..., None]
+    centre = (weight * samples).sum(0) / np.maximum(weight.sum(0), 1e-6)
+    return np.where(peak[:, None] > _BRIGHT - 1, centre, points)
+
+
+def _slopes(ages: Array, errors: Array) -> Array:
+    """The slope of a straight line through the errors (steps, 2) around each age."""
+    apart = ages - ages[:, None]
+    weight = np.exp(-0.5 * np.square(apart / _VELOCITY_STEPS))
+    apart -= (weight * apart).sum(1, keepdims=True) / weight.sum(1, keepdims=True)
+    slopes: Array = (weight * apart) @ errors / ((weight * apart * apart).sum(1, keepdims=True) + 0.1)
+    return slopes

@@ -1,0 +1,116 @@
+"""The `transient` detector: views go down a chain of tiers, and what the tiers find goes through one ledger."""
+
+from __future__ import annotations
+
+from faintsight.bundle import DAMAGED, Bundle
+from faintsight.detections import Detections
+from faintsight.detectors import Findings, Schedule
+from faintsight.detectors.transient.bank import BankMethod
+from faintsight.detectors.transient.kernel import KernelMethod
+from faintsight.detectors.transient.ledger import Ledger
+from faintsight.detectors.transient.plan import Band, Plan, plan_for
+from faintsight.detectors.transient.sighting import Method, Scoring, Sighting
+from faintsight.detectors.transient.spot import SpotFilter, Step
+from faintsight.detectors.transient.tier import Tier
+from faintsight.detectors.transient.weights import Weights
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.registration.view import View
+from faintsight.report import Status
+from faintsight.runtime import NetworkLoader
+from faintsight.settings import Settings
+
+METHODS = ("bank", "kernel")
+_SIGNS = {"bright": (1,), "dark": (-1,), "both": (1, -1), None: (1, -1)}
+_SEEDS, _MOST_SEEDS = 256, 768
+"""Peaks that are followed in a step: so many for each frame of a view, up to a limit."""
+_SMALLEST_SIDE = 16
+
+
+class Search:
+    """The state for one run of frames of one size."""
+
+    def __init__(self, plan: Plan, shape: tuple[int, ...], weights: Weights, settings: Settings, label: str) -> None:
+        if min(shape) < _SMALLEST_SIDE:
+            cause = f"{shape[1]}x{shape[0]} is too small to search for movers"
+            raise InputError("the frame", cause, f"give at least {_SMALLEST_SIDE} pixels a side")
+        scoring, signs = Scoring(shape, settings.min_score or 0.0), _SIGNS[settings.polarity]
+
+        def method(band: Band) -> Method:
+            if weights.kernel:
+                return KernelMethod(band, weights.kernel, scoring, signs)
+            return BankMethod(band, weights, scoring, signs, min(_SEEDS * plan.frames, _MOST_SEEDS))
+
+        faster = [1, *(band.views for band in plan.bands)]
+        self.tiers = [
+            Tier(band, band.views // views, shape, weights.memory, method(band))
+            for band, views in zip(plan.bands, faster, strict=False)
+        ]
+        self._filter = SpotFilter(weights.spot, shape)
+        self._ledger = Ledger(plan, shape, weights.sure, label)
+        self._min_score = settings.min_score or 0.0
+        self.status = Status.WARMING_UP
+
+    def add(self, view: View) -> Detections | None:
+        self._ledger.note(view)
+        for tier in self.tiers:
+            if view.moved is not None:
+                tier.move(view.moved)
+            if view.lost:
+                tier.forget()
+        step: Step | None = self._filter.step(view)
+        for tier in self.tiers:
+            if not (step := step and tier.add(step)):
+                break
+            self._enter(tier.search(step), tier)
+        if view.lost:
+            self.status = Status.REGISTRATION_LOST
+        elif not self.tiers[0].ready:
+            self.status = Status.WARMING_UP
+        else:
+            self.status = Status.CROWDED if any(tier.method.crowded for tier in self.tiers) else Status.OK
+        return self._ledger.release(view.average.t)
+
+    def finish(self) -> Detections | None:
+        for tier in self.tiers:
+            self._enter(tier.finish(), tier)
+        return self._ledger.release()
+
+    def _enter(self, sightings: list[Sighting], tier: Tier) -> None:
+        for sighting in sightings:
+            if sighting.score >= self._min_score:
+                self._ledger.offer(sighting, tier.band)
+
+
+class TransientDetector:
+    needs_every_frame = True
+
+    def __init__(self, weights: Weights, label: str, settings: Settings) -> None:
+        self._weights, self._label, self._settings = weights, label, settings
+        self._speeds = settings.transient.speeds()
+        self._plan: Plan | None = None
+        self.search: Search | None = None
+        self._nothing = Detections()
+
+    def schedule(self, fps: float) -> Schedule:
+        self._plan = plan_for(*self._speeds, fps)
+        return Schedule(self._plan.frames, self._settings.transient.stabilise, self._plan.describe(fps))
+
+    def detect(self, frame: Frame) -> Findings:
+        found = None
+        if frame.view and self._plan:
+            shape = frame.view.average.picture.shape
+            self.search = self.search or Search(self._plan, shape, self._weights, self._settings, self._label)
+            found = self.search.add(frame.view)
+        return Findings(found or self._nothing, self.search.status if self.search else Status.WARMING_UP)
+
+    def finish(self) -> Detections:
+        search, self.search = self.search, None
+        return (search.finish() if search else None) or self._nothing
+
+
+def create(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> TransientDetector:
+    weights, method = bundle.weights(Weights), bundle.manifest.method
+    if method not in METHODS or (method == "kernel") != (weights.kernel is not None):
+        raise InputError(bundle.name, f"its weights are not those of the method {method}", DAMAGED)
+    return TransientDetector(weights, bundle.manifest.labels[0], settings)

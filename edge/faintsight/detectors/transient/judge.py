@@ -1,0 +1,133 @@
+"""Decides how much of a path's evidence is a mover's, and not that of a flash, an edge or a restless patch."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.paths import CAP, Paths, window_weights
+from faintsight.detectors.transient.plan import STRIDE, Band
+from faintsight.detectors.transient.weights import Weights
+
+RADII = np.array([2.0, 4.0, 6.5, 10.0], np.float32)
+"""Rings of paths around each path. The first that clears the mover shows what its surroundings gather."""
+
+_TURN = np.arange(12, dtype=np.float32) * np.float32(2 * np.pi / 12)
+_LUCK = 1.3
+"""What the best pair of opposite paths on a ring gathers from noise alone."""
+_CHANCE, _SPILL = 1.1, 0.05
+"""The variance of a ring's sums that white noise explains, and the share of its own sum that a mover spills."""
+_NOISE_WIDTH, _WHITE_ECHO = 3.0, 0.03
+_FAST_CHANCES = 5.0
+_SURGE = 1.8
+"""A step counts at most this many deviations above the path's mean."""
+_LEAST_TRAVEL = 4.0
+_SPEED_SLACK = 0.75
+_STREAK = np.linspace(-0.35, 0.35, 5, dtype=np.float32)
+"""Where a streak is sampled, in steps from its middle."""
+
+
+class Verdicts(NamedTuple):
+    """One row for each path. Series are (n, steps), newest first."""
+
+    paths: Paths
+    evidence: Array
+    steps: Array
+    """The length of the best window."""
+    series: Array
+    radius: Array
+    streak: Array
+    """Whether the mover is drawn out along its path."""
+
+
+def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdicts:
+    ages, windows = history.ages, window_weights(len(history))
+    sign = paths.sign.astype(np.float32)[:, None]
+    streak = np.zeros(len(sign), bool)
+    if band.fastest > STRIDE:
+        paths, streak, streaked = _streaks(history, paths, weights.spot)
+    points, velocity = paths.at(ages), paths.velocity(ages)
+    sharp = series = sign * history.values(points)
+    if streak.any():
+        series = sharp.copy()
+        series[streak] = streaked
+    lengths = np.count_nonzero(windows, axis=0)
+    mean = np.minimum(series, CAP) @ windows / np.sqrt(lengths)
+    own = (np.minimum(series[..., None], np.minimum(mean + _SURGE, CAP)[:, None]) * windows).sum(1)
+
+    around = sign[..., None, None] * history.values(_rings(points, velocity))
+    rings, centre = around @ windows, np.maximum(sharp @ windows, 1.0)
+    fill = rings.mean(2) / centre[:, None]
+    which = 1 + (fill[:, 0] > 0.6) + ((fill[:, 0] > 0.6) & (fill[:, 1] > 0.35))
+    ring = np.take_along_axis(rings, which[:, None, None], 1)[:, 0]
+    beside = np.maximum((ring[:, :6] + ring[:, 6:]).max(1) / 2, ring[:, ::6].max(1) - 0.5)
+    ridge = np.maximum(beside - _LUCK, 0) / centre
+    # Restless surroundings show in single steps, and noise that lingers or drifts shows in the rings' sums.
+    tails = np.square(np.square(around - around.mean(2, keepdims=True))).mean(2) / 3
+    beyond = np.arange(len(RADII))[:, None] >= which[:, None]
+    single, summed = (
+        (spread * beyond).sum(1) / beyond.sum(1) for spread in (tails @ np.square(windows), rings.var(2))
+    )
+    lingering = np.maximum(summed - _CHANCE - np.square(_SPILL * centre), 0)
+    evidence = own * np.maximum(1 - weights.ridge * ridge, 0) / np.sqrt(np.maximum(single, 1) ** 0.5 + lingering)
+
+    oldest = lengths - 1
+    travel = np.linalg.norm(points[:, oldest] - points[:, :1], axis=2)
+    speed = travel / ages[oldest]
+    evidence *= (travel >= np.maximum(_LEAST_TRAVEL, RADII[which])) & (speed >= _SPEED_SLACK * band.slowest)
+    evidence *= (_SPEED_SLACK * speed <= band.fastest) / echo_factor(history.echo, speed)
+    # The faster a path, the more others like it were tried.
+    evidence = np.sqrt(np.maximum(np.square(evidence) - _FAST_CHANCES * np.log(np.maximum(speed / STRIDE, 1)), 0))
+    best = np.arange(len(sign)), evidence.argmax(1)
+    return Verdicts(paths, evidence[best], lengths[best[1]], series, RADII[which[best]], streak)
+
+
+def echo_factor(echo: float, speed: Array) -> Array:
+    """How much more a path gathers from noise that lingers than from white noise. `speed` is in pixels a step."""
+    lags = np.arange(1, 5)
+    overlap = np.exp(-np.square(speed[..., None] * lags / _NOISE_WIDTH))
+    echo = max(echo - _WHITE_ECHO, 0.0)
+    # Such noise also has longer tails, at any speed.
+    factor: Array = np.sqrt(1 + 0.5 * echo + 2 * overlap @ echo**lags)
+    return factor
+
+
+def heading(velocity: Array) -> tuple[Array, Array, Array]:
+    """The speed, and unit vectors along and across the path."""
+    speed = np.maximum(np.hypot(velocity[..., :1], velocity[..., 1:]), np.float32(1e-6))
+    along = velocity / speed
+    return speed, along, along[..., ::-1] * np.array([-1, 1], np.float32)
+
+
+def _rings(points: Array, velocity: Array) -> Array:
+    """(n, radii, turns, steps, 2). A fast mover's rings reach whole steps along its path, clear of its streak."""
+    speed, along, across = (part[:, None, None] for part in heading(velocity))
+    radii = RADII[:, None, None, None]
+    reach = np.where((speed > STRIDE) & (radii > RADII[0]), speed * np.ceil(radii / speed + 0.3), radii)
+    cos, sin = np.cos(_TURN)[:, None, None], np.sin(_TURN)[:, None, None]
+    rings: Array = points[:, None, None] + cos * (reach * along) + sin * (radii * across)
+    return rings
+
+
+def _streaks(history: History, paths: Paths, spot: float) -> tuple[Paths, Array, Array]:
+    """Where a streak gathers more than a spot: the paths moved to its middle, which those are, and their series."""
+    ages, count = history.ages, len(_STREAK)
+    speed = np.hypot(*paths.terms[:, 1].T)
+    fast = np.flatnonzero(speed > 1.5 * STRIDE)
+    some, spacing = paths.take(fast), _STREAK[1] - _STREAK[0]
+    offsets = spacing * np.arange(1 - count, count, dtype=np.float32)
+    points = some.at((offsets[:, None] + ages).ravel()).reshape(len(fast), len(offsets), len(ages), 2)
+    profile = some.sign[:, None, None] * history.values(points)
+    apart = speed[fast, None, None] * (_STREAK[:, None] - _STREAK)
+    noise = np.sqrt(np.exp(-np.square(apart / (2 * spot))).sum((1, 2)))
+    boxes = np.stack([profile[:, start : start + count].sum(1) for start in range(count)], 1) / noise[:, None, None]
+    windows = window_weights(len(ages))
+    gathered = (boxes @ windows).max(2)
+    best, better = gathered.argmax(1), gathered.max(1) > (profile[:, count - 1] @ windows).max(1)
+    streak, terms = np.zeros(len(speed), bool), paths.terms.copy()
+    streak[fast[better]] = True
+    terms[streak, 0] += terms[streak, 1] * _STREAK[best[better], None]
+    return paths._replace(terms=terms), streak, boxes[better, best[better]]

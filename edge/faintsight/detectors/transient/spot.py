@@ -1,0 +1,73 @@
+"""Matches the spot, and brings the picture to the reference in the same filter."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.registration.geometry import IDENTITY, Box, distortion, resampled, translation, whole
+from faintsight.registration.view import View
+
+_ROUNDING = 0.3
+"""The noise that rounding to grey levels leaves in one frame, in levels."""
+_BLOCKING, _LIVE_SHARE = 0.4, 0.6
+"""Where fewer than this share of pixels change, a codec or a denoiser moves whole patches, by up to so many levels."""
+_PLAIN_SHIFT_PIXELS = 0.03
+
+
+class Step(NamedTuple):
+    """A smoothed mean of frames, in the reference."""
+
+    picture: Array
+    box: Box
+    """The part that all of its frames saw."""
+    t: float
+    frames: int
+    grain: float
+    """The variance that rounding leaves in one smoothed frame. It averages out."""
+    blocking: float
+    """The variance of what compression makes up. It does not."""
+
+    @property
+    def least_variance(self) -> float:
+        return self.grain / self.frames + self.blocking + 1e-12
+
+    def moved(self, matrix: Array) -> Step:
+        picture = resampled(self.picture, matrix)
+        return self._replace(picture=picture, box=self.box.seen_through(matrix, picture.shape))
+
+
+class SpotFilter:
+    def __init__(self, sigma: float, shape: tuple[int, ...]) -> None:
+        self._sigma, self._reach = sigma, math.ceil(2.2 * sigma)
+        self._centred = self._taps(0.0, self._reach)
+        self._picture = np.empty(shape, np.float32)
+        self._noise = _ROUNDING * float(np.square(self._centred).sum())
+
+    def step(self, view: View) -> Step:
+        """The picture is overwritten by the next step."""
+        average, pose, shape = view.average, view.pose, self._picture.shape
+        box = whole(shape)
+        if pose is IDENTITY:
+            picture = cv2.sepFilter2D(average.picture, -1, self._centred, self._centred, self._picture)
+        else:
+            across = down = self._centred
+            if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
+                # Taps that are off centre shift by a fraction of a pixel without the blur of an interpolation.
+                x, y = pose[:2, :2] @ (shape[1] / 2, shape[0] / 2) + pose[:2, 2] - (shape[1] / 2, shape[0] / 2)
+                across, down = (self._taps(shift - round(shift), self._reach + 1) for shift in (x, y))
+                pose = translation(round(x), round(y))
+            picture = resampled(cv2.sepFilter2D(average.picture, -1, across, down, self._picture), pose)
+            # The filter invents what lies beyond the edge, and that does not move with the scenery.
+            box = Box(2, shape[0] - 2, 2, shape[1] - 2).seen_through(pose, shape)
+        blocking = _BLOCKING * max(1 - average.fresh / _LIVE_SHARE, 0.0) * average.step
+        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2)
+
+    def _taps(self, shift: float, reach: int) -> Array:
+        taps = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - shift) / self._sigma) ** 2)
+        unit: Array = (taps / taps.sum()).astype(np.float32)
+        return unit

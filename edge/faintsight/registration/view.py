@@ -1,0 +1,25 @@
+"""What registration hands to the later stages."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from faintsight.arrays import Array
+from faintsight.registration.summing import Average
+
+
+class View(NamedTuple):
+    """Scenery keeps its place in the *reference*, a grid of the frame's size that stays near the picture.
+
+    All maps are relative, so none grows without bound on a long flight.
+    """
+
+    average: Average
+    pose: Array
+    """From the reference to this picture."""
+    moved: Array | None
+    """From the reference to that of the last view, if they differ."""
+    motion: Array
+    """From the last view's picture to this one."""
+    lost: bool
+    """The picture could not be matched to the last, so the maps assume that the camera held still."""

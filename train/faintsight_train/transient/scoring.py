@@ -1,0 +1,75 @@
+"""Coverage and strays: how much of each mover's path has detections, and how many are of nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detections import Detections
+from faintsight.frame import Frame
+from faintsight.pipeline import Pipeline
+from faintsight.report import Status
+from faintsight_train.point.scoring import HIT_RADIUS, MISSED
+
+STRETCH = 40
+"""Frames."""
+
+
+class Run(NamedTuple):
+    """All that a pipeline said about one sequence."""
+
+    found: Detections
+    """With `frame`, and with `delay` in frames."""
+    statuses: list[str]
+
+    @property
+    def seeing(self) -> int:
+        return sum(status in (Status.OK, Status.CROWDED) for status in self.statuses)
+
+
+class Outcome(NamedTuple):
+    stretches: Array
+    """For each stretch of each mover, the best score of a hit, or `MISSED`."""
+    strays: Detections
+
+    def coverage(self, threshold: float = 0.0) -> float:
+        return float(np.mean(self.stretches >= threshold)) if len(self.stretches) else float("nan")
+
+
+def run(pipeline: Pipeline, frames: Iterable[Array | Frame]) -> Run:
+    """Bare arrays are timed by the pipeline's frame rate."""
+    fps = pipeline.settings.fps or 1.0
+    stream = (item if isinstance(item, Frame) else Frame(item, index, index / fps) for index, item in enumerate(frames))
+    parts, statuses = [], []
+    for _, report in pipeline.reports(stream):
+        statuses.append(report.status)
+        if len(found := report.detections):
+            parts.append(found.with_columns(delay=report.frame - found.extra["frame"]))
+    nothing = Detections(frame=np.empty(0, int), delay=np.empty(0, int), vx=(), vy=())
+    return Run(Detections.concatenate(parts) if parts else nothing, statuses)
+
+
+def distances(found: Detections, path: Array) -> Array:
+    """From each detection to a path (frames, 2) in the detection's own frame; infinite where the path is NaN."""
+    frames = found.extra["frame"]
+    there = np.r_[path, np.full((1, 2), np.nan)][np.minimum(frames, len(path))]
+    distance: Array = np.nan_to_num(np.hypot(found.x - there[:, 0], found.y - there[:, 1]), nan=np.inf, posinf=np.inf)
+    return distance
+
+
+def score(found: Detections, paths: Sequence[Array], radius: float = HIT_RADIUS) -> Outcome:
+    """A hit is under `radius` from its mover, and a stray twice that or more from all.
+
+    Stretches count from a mover's first frame. A last one that is cut short is left out, unless it is the only one.
+    """
+    stretches, nearest = [np.empty(0)], np.full(len(found), np.inf)
+    for path in paths:
+        distance, present = distances(found, path), np.flatnonzero(~np.isnan(path[:, 0]))
+        nearest, hit = np.minimum(nearest, distance), distance < radius
+        best = np.full(len(present) // STRETCH + 1, MISSED)
+        np.maximum.at(best, np.searchsorted(present, found.extra["frame"][hit]) // STRETCH, found.score[hit])
+        stretches.append(best[: max(len(present) // STRETCH, 1) if len(present) else 0])
+    return Outcome(np.concatenate(stretches), found[nearest >= 2 * radius])
