@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from faintsight import drawing, loop
@@ -19,12 +20,14 @@ from faintsight.output import numbered, write_file
 from faintsight.pictures import encode_picture
 from faintsight.pipeline import Pipeline, load
 from faintsight.report import Report
-from faintsight.sim.scene import Scene, Truth, render
+from faintsight.sim.scene import SCENES, Scene, Truth, render
 from faintsight.sinks.udp import UdpSink
 from faintsight.stopping import Stop
 
 _SCENE = Scene(frames=60, fps=30.0, objects=5, snr=15.0)
+_FAINT = SCENES["faint"]
 _HIT_PIXELS = 3.0
+_PANEL_ZOOM = 2
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,10 +52,36 @@ def demo(arguments: argparse.Namespace) -> int:
     picture = drawing.annotate(pictures[-1], found[-1])
     for x, y in zip(truths[-1].x, truths[-1].y, strict=True):
         drawing.circle(picture, x, y, drawing.TRUTH, radius=15)
+    panel, followed = _faint_mover()
+    panel = cv2.copyMakeBorder(panel, 0, len(picture) - len(panel), 8, 0, cv2.BORDER_CONSTANT)
     path = numbered(arguments.output.with_suffix(".png"))
-    write_file(path, encode_picture(picture))
-    print(f"The last frame, with boxes as received and circles on the truth: {path}")
-    return 0 if share > 0.5 else 1
+    write_file(path, encode_picture(np.hstack([picture, panel])))
+    print(f"\nThe last frame of each, with marks as received and circles on the truth: {path}")
+    return 0 if share > 0.5 and followed else 1
+
+
+def _faint_mover() -> tuple[Array, bool]:
+    """A mover that no single frame shows. Returns its picture, and whether it was followed."""
+    pictures, truths = zip(*render(_FAINT), strict=True)
+    print(f"\nOne spot at {_FAINT.snr:g} times the noise moves for {_FAINT.frames} frames at {_FAINT.fps:g} a second.")
+    received = over_loopback(load("transient", fps=_FAINT.fps), pictures)
+    rows = [row for report in received.values() for row in report.detections.rows()]
+    errors = np.array(
+        [np.hypot(row["x"] - truths[row["frame"]].x[0], row["y"] - truths[row["frame"]].y[0]) for row in rows]
+    )
+    hits = [row for row, error in zip(rows, errors, strict=True) if error < _HIT_PIXELS]
+    print(f"Received {len(hits)} places on its path, and {len(rows) - len(hits)} off it.")
+    if hits:
+        speed = np.median([np.hypot(row["vx"], row["vy"]) for row in hits])
+        print(f"They are {np.median(errors):.2f} px from the truth, at {speed:.0f} px/s; it moved at {_FAINT.speed:g}.")
+    panel = cv2.resize(
+        drawing.canvas(pictures[-1]), None, fx=_PANEL_ZOOM, fy=_PANEL_ZOOM, interpolation=cv2.INTER_NEAREST
+    )
+    for row in rows:
+        drawing.circle(panel, _PANEL_ZOOM * row["x"], _PANEL_ZOOM * row["y"], drawing.FOUND, radius=1)
+    drawing.circle(panel, _PANEL_ZOOM * truths[-1].x[0], _PANEL_ZOOM * truths[-1].y[0], drawing.TRUTH, radius=15)
+    drawing.caption(panel, "a mover that no single frame shows", 4, 0, drawing.FOUND)
+    return panel, 2 * len(hits) > len(rows)
 
 
 def over_loopback(pipeline: Pipeline, pictures: Sequence[Array]) -> dict[int, Report]:

@@ -49,7 +49,7 @@ class Landmarks:
         grain = np.square(_flattened(sharp - soft)).mean(1)
         good = np.flatnonzero((detail > _DETAIL * grain) & (detail > step**2))
         self.count = len(good)
-        self.certain = np.count_nonzero(detail[good] > _SURE_DETAIL * grain[good]) >= 2 * FEWEST
+        self.certain = int(np.count_nonzero(detail[good] > _SURE_DETAIL * grain[good])) >= 2 * FEWEST
         """Whether the patches are surely scenery, and not noise that happens to be smooth."""
         self.found = self.count
         """How many the last picture showed."""

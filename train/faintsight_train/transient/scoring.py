@@ -16,6 +16,8 @@ from faintsight_train.point.scoring import HIT_RADIUS, MISSED
 
 STRETCH = 40
 """Frames."""
+LOOSE_RADIUS = 8.0
+"""For labels that are boxes drawn around an object, in place of its centre."""
 
 
 class Run(NamedTuple):

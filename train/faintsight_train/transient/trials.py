@@ -79,7 +79,8 @@ class Trial:
         scenery = 40 + 70 * sky(rng, height, width, 0.2) + 9 * fractal(rng, height, width, 3, 0.9)
         leaves = 25 * fractal(rng, 40, SHAPE[1], 2, 1.0)
         pattern = 0.7 * NOISE * rng.standard_normal(SHAPE, np.float32)
-        rows, columns = np.indices(leaves.shape, np.float32)
+        grid: Array = np.indices(leaves.shape, np.float32)
+        rows, columns = grid
         held = None
         for index, pose in enumerate(poses):
             image = scenery.copy()

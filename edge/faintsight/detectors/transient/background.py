@@ -53,7 +53,7 @@ class Background:
         self._pick_pairs(self._variance)
         energies = [self._energy(step, self._known()) for step in first]
         # The quietest third of the steps is free of a slow mover. Its scale is put right afterwards.
-        quiet = np.minimum.reduce([sum(energies[start : start + 3]) for start in range(0, len(first) - 2, 3)])
+        quiet = np.min([np.sum(energies[start : start + 3], axis=0) for start in range(0, len(first) - 2, 3)], axis=0)
         quiet = cv2.blur(quiet, (5, 5)) + np.float32(first[0].least_variance)
         ratio = cv2.resize(sum(energies) / len(first) / quiet, self._sizes[3], interpolation=cv2.INTER_AREA)
         self._variance = quiet * np.float32(_median(ratio))

@@ -68,9 +68,7 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
     # Restless surroundings show in single steps, and noise that lingers or drifts shows in the rings' sums.
     tails = np.square(np.square(around - around.mean(2, keepdims=True))).mean(2) / 3
     beyond = np.arange(len(RADII))[:, None] >= which[:, None]
-    single, summed = (
-        (spread * beyond).sum(1) / beyond.sum(1) for spread in (tails @ np.square(windows), rings.var(2))
-    )
+    single, summed = ((spread * beyond).sum(1) / beyond.sum(1) for spread in (tails @ np.square(windows), rings.var(2)))
     lingering = np.maximum(summed - _CHANCE - np.square(_SPILL * centre), 0)
     evidence = own * np.maximum(1 - weights.ridge * ridge, 0) / np.sqrt(np.maximum(single, 1) ** 0.5 + lingering)
 

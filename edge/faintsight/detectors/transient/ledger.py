@@ -85,7 +85,9 @@ class Ledger:
             return None
         (x, y), (vx, vy), size = out["pixel"].T, out["drift"].T, out["size"]
         polarity = np.where(out["sign"] > 0, "bright", "dark").astype(object)
-        return Detections(x, y, size, size, out["score"], self._label, frame=out["index"], vx=vx, vy=vy, polarity=polarity)
+        return Detections(
+            x, y, size, size, out["score"], self._label, frame=out["index"], vx=vx, vy=vy, polarity=polarity
+        )
 
     def _places_of(self, sighting: Sighting, band: Band) -> Array:
         every = max(min(band.views, LONGEST_VIEW // self._frames), 1)
@@ -107,4 +109,5 @@ class Ledger:
         places["kept"] = views["t"] + 4 * DEPTH * band.seconds
         if len(views) and np.ptp(pixel, axis=0).max() < _FIXED_PIXELS < _CAMERA_PIXELS < np.ptp(point, axis=0).max():
             return places[:0]
-        return places[((pixel > -0.5) & (pixel < np.array(self._shape[::-1]) - 0.5)).all(1)]
+        inside: Array = places[((pixel > -0.5) & (pixel < np.array(self._shape[::-1]) - 0.5)).all(1)]
+        return inside

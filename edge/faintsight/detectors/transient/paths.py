@@ -156,8 +156,8 @@ class PathSearch:
         if len(history) <= _BANK_LAGS:
             return NO_PATHS
         for steps, share, nudges in _STAGES:
-            clear = np.count_nonzero(paths.evidence > _CLEAR)
-            self.crowded = bool(clear > _MOST_CLEAR)
+            clear = int(np.count_nonzero(paths.evidence > _CLEAR))
+            self.crowded = clear > _MOST_CLEAR
             paths = paths.take((-paths.evidence).argsort()[: round(share * self._seeds) + min(clear, _MOST_CLEAR)])
             if steps == DEPTH:
                 paths = joined(followed, paths)

@@ -49,7 +49,7 @@ def plan_for(slowest: float, fastest: float, fps: float) -> Plan:
     longest = max(int(STRIDE * fps / fastest), 1)
     views = -(-longest // LONGEST_VIEW)
     frames = longest // views
-    bands = []
+    bands: list[Band] = []
     while True:
         seconds = views * frames / fps
         if slowest * seconds >= _SLOWEST_STRIDE:

@@ -47,7 +47,7 @@ class Scoring:
     def __init__(self, shape: tuple[int, ...], min_score: float) -> None:
         self._chances = 2 * math.log(max(shape[0] * shape[1] / _UNIT_AREA, 1.0))
         ladder = np.arange(math.sqrt(_WEAKEST**2 + self._chances), 60.0, 0.02)
-        self.least = float(ladder[max(np.searchsorted(self.score(ladder), min_score) - 1, 0)])
+        self.least = float(ladder[max(int(np.searchsorted(self.score(ladder), min_score)) - 1, 0)])
         """Less evidence than this cannot reach `min_score`."""
 
     def score(self, evidence: Array) -> Array:

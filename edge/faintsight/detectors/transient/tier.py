@@ -42,7 +42,10 @@ class Tier:
         np.add(total.picture, part.picture, out=total.picture)
         self._summed += 1
         self._sum = total = part._replace(
-            picture=total.picture, box=total.box.overlap(part.box), t=total.t + part.t, frames=total.frames + part.frames
+            picture=total.picture,
+            box=total.box.overlap(part.box),
+            t=total.t + part.t,
+            frames=total.frames + part.frames,
         )
         if self._summed < self._parts:
             return None

@@ -1,0 +1,83 @@
+"""Sequences of a DATA argument, with their labels joined into paths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.transient.plan import plan_for
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.pictures import name_of
+from faintsight.settings import Settings
+from faintsight.sources import open_with
+from faintsight_train.data.dataset import Dataset, LabelOptions, Part
+
+_LINK_PIXELS = 40.0
+"""A label this near to where a path last was, in the frame before or earlier, continues it."""
+_LINK_FRAMES = 10
+
+
+@dataclass
+class Clip:
+    name: str
+    part: Part
+    settings: Settings
+    """With the clip's frame rate."""
+    fps: float
+    length: int | None
+    _labels: list[Array] = field(default_factory=list)
+
+    @property
+    def step(self) -> int:
+        """Frames in a step of the fastest tier."""
+        plan = plan_for(*self.settings.transient.speeds(), self.fps)
+        return plan.frames * plan.bands[0].views
+
+    def frames(self) -> Iterator[Frame]:
+        """Reads the clip from its start."""
+        self._labels = []
+        with open_with(self.part.source, msgspec.structs.replace(self.settings, fps=None)) as source:
+            for frame in source:
+                if source.fps != self.fps:
+                    frame.t = frame.index / self.fps
+                boxes = self.part.labels(frame.index, frame.name, frame.pixels.shape) if self.part.labels else None
+                self._labels += [np.empty((0, 2))] * (frame.index - len(self._labels))
+                self._labels.append(np.array([(box.x, box.y) for box in boxes or [] if not box.ignored]).reshape(-1, 2))
+                yield frame
+        source.raise_if_skipped()
+
+    def paths(self) -> list[Array]:
+        """(frames, 2) for each labelled object of the frames read so far, with NaN where it has no label."""
+        paths: list[Array] = []
+        last: list[int] = []
+        for index, places in enumerate(self._labels):
+            live = [number for number, seen in enumerate(last) if index - seen <= _LINK_FRAMES]
+            ends = np.array([paths[number][last[number]] for number in live]).reshape(-1, 2)
+            distance = np.linalg.norm(places[:, None] - ends, axis=2)
+            for which in np.argsort(distance.min(1, initial=np.inf)):
+                if distance[which].min(initial=np.inf) < _LINK_PIXELS:
+                    nearest = int(distance[which].argmin())
+                    number, distance[:, nearest] = live[nearest], np.inf
+                else:
+                    number = len(paths)
+                    paths.append(np.full((len(self._labels), 2), np.nan))
+                    last.append(index)
+                paths[number][index], last[number] = places[which], index
+        return paths
+
+
+def clips_of(data: str | Path, settings: Settings, labels: LabelOptions) -> list[Clip]:
+    clips = []
+    for part in Dataset(data, labels).parts:
+        with open_with(part.source, settings) as source:
+            if not source.fps:
+                raise InputError(source.name, "is a still, or its frame rate is unknown", "give the rate with --fps")
+            timed = msgspec.structs.replace(settings, fps=source.fps)
+            clips.append(Clip(name_of(Path(part.source)), part, timed, source.fps, source.length))
+    return clips
