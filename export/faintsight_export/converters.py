@@ -1,7 +1,8 @@
-"""skl2onnx converters for the chip estimators. They emit plain matrix operators, which TensorRT can run too."""
+"""skl2onnx converters for the chip estimators. All but the trees are plain matrix operators, which TensorRT runs."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from faintsight.arrays import Array
 from faintsight_export.graphs import OPSET
-from faintsight_train.chips.estimators import SHARPNESS, Neighbours, Projection, Svm
+from faintsight_train.chips.estimators import SHARPNESS, Boosted, Neighbours, Projection, Svm
 from faintsight_train.chips.novelty import AMBIGUITY, Novelty
 
 _ML_OPSET = 3
@@ -90,6 +91,31 @@ def _svm(add: _Nodes, svm: Svm, vector: str) -> str:
     return add("Softmax", add("ReduceMin", margins, axes=[2], keepdims=0), axis=1)
 
 
+def _boosted(add: _Nodes, boosted: Boosted, vector: str) -> str:
+    """All the trees in one operator. skl2onnx's own converter makes several for each."""
+    columns: dict[str, Any] = defaultdict(list)
+    for number, (tree, weight) in enumerate(zip(boosted.trees_, boosted.weights_, strict=True)):
+        leaf = tree.children_left < 0
+        # A float32 is at most a float64 threshold exactly if it is at most that threshold rounded down.
+        rounded = tree.threshold.astype(np.float32)
+        for name, values in {
+            "nodes_treeids": np.full(len(leaf), number),
+            "nodes_nodeids": np.arange(len(leaf)),
+            "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LEQ"),
+            "nodes_featureids": np.maximum(tree.feature, 0),
+            "nodes_values": np.where(rounded > tree.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+            "nodes_truenodeids": np.maximum(tree.children_left, 0),
+            "nodes_falsenodeids": np.maximum(tree.children_right, 0),
+            "target_treeids": np.full(leaf.sum(), number),
+            "target_nodeids": np.flatnonzero(leaf),
+            "target_ids": tree.value[leaf, 0].argmax(1),
+            "target_weights": np.full(leaf.sum(), weight),
+        }.items():
+            columns[name] += values.tolist()
+    classes = len(boosted.classes_)
+    return add("TreeEnsembleRegressor", vector, op_domain="ai.onnx.ml", n_targets=classes, **columns)
+
+
 def _novelty(add: _Nodes, novelty: Novelty, vector: str) -> str:
     centred = add("Sub", vector, novelty.projection_.mean_)
     projected = add("MatMul", centred, novelty.projection_.axes_)
@@ -124,6 +150,7 @@ def _register(kind: type, build: Callable[..., str], width: Callable[[Any], int]
 _register(Projection, _projection, lambda projection: projection.axes_.shape[1], double=[False, True])
 _register(Neighbours, _neighbours, lambda knn: len(knn.classes_), zipmap=[False])
 _register(Svm, _svm, lambda svm: len(svm.classes_), zipmap=[False])
+_register(Boosted, _boosted, lambda boosted: len(boosted.classes_), zipmap=[False])
 _register(Novelty, _novelty, lambda _: 1)
 
 

@@ -63,10 +63,11 @@ def test_gain_and_pixel_type_do_not_matter(rng, tone):
         np.testing.assert_allclose(steps(other), steps(chip), atol=1e-3)
 
 
-def test_the_window_finds_the_object_from_its_end(rng):
+def test_the_window_finds_the_object_from_its_end_but_not_from_beside_it(rng):
     scene = radar(rng, [("bar", 70, 40)], (90, 120))
     steps = Preparation(anchor=(0, 0), window=(24, 24), longest=24)
     assert steps.place(scene, (77, 42)) == pytest.approx((70, 40), abs=1)
+    assert steps.place(scene, (84, 42)) == (84, 42)
 
 
 @pytest.mark.parametrize("count", [20, 200, 5000])

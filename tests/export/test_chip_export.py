@@ -88,10 +88,11 @@ def test_binary_svm_scores_side_with_libsvm():
 
 
 @pytest.mark.parametrize("pca", [0, 3])
-def test_trees_take_the_same_branch_where_the_last_bits_decide(pca):
+@pytest.mark.parametrize("method", ["forest", "adaboost"])
+def test_trees_take_the_same_branch_where_the_last_bits_decide(method, pca):
     rng = np.random.default_rng(0)
     vectors = (100 + np.spacing(np.float32(100)) * rng.integers(0, 12, (400, 3))).astype(np.float32)
-    pipeline = fit("forest", vectors[:200], rng.integers(0, 3, 200), pca=pca)
+    pipeline = fit(method, vectors[:200], rng.integers(0, 3, 200), pca=pca)
     np.testing.assert_allclose(exported_scores(pipeline, vectors), pipeline.predict_proba(vectors), atol=1e-6)
 
 

@@ -1,14 +1,19 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
+import torch
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from chip_sets import TILES, bundle_of, phoenix, radar, radar_chip, tile, write_set
 from faintsight import classifier
 from faintsight.classifier.preparation import Preparation
 from faintsight_train.chips import methods
 from faintsight_train.chips.clutter import object_mask
+from faintsight_train.chips.estimators import Boosted
 from faintsight_train.chips.folders import ChipSet, read_chips
 from faintsight_train.chips.layout import study
 from faintsight_train.chips.network import ChipNet
@@ -88,6 +93,25 @@ def test_a_large_class_does_not_swamp_a_small_one(method):
     assert methods.fit(method, settings, vectors, labels).predict(rng.normal(size=(400, 2)) + 1.5).mean() > 0.7
 
 
+def test_boosted_votes_give_scikit_learns_labels():
+    rng, labels = np.random.default_rng(0), np.arange(150) % 3
+    vectors = rng.normal(size=(150, 4)) + np.eye(4)[labels]
+    tree = DecisionTreeClassifier(max_depth=2, max_features="sqrt", min_samples_leaf=2)
+    expected = AdaBoostClassifier(tree, n_estimators=15, random_state=0).fit(vectors, labels).predict(vectors)
+    assert np.array_equal(Boosted(15, 2).fit(vectors, labels).predict(vectors), expected)
+
+
+def grain(rng, kind):
+    noise = cv2.GaussianBlur(rng.normal(size=(32, 32, 3)), (0, 0), {"fine": 0.6, "coarse": 2.0}[kind])
+    return np.clip(rng.uniform(80, 160, 3) + 12 * noise / noise.std(), 0, 255).astype(np.uint8)
+
+
+def test_tiles_that_differ_only_in_grain_get_texture_features(tmp_path):
+    bundle = bundle_of(write_set(tmp_path / "grain", grain, ["fine", "coarse"], 15), "--method", "svm")
+    assert classifier.load(bundle).preparation.features == "texture"
+    assert accuracy(bundle, grain, ["fine", "coarse"]) == 1
+
+
 def test_every_fold_has_every_class_and_thinning_spares_small_ones():
     labels = np.repeat([0, 1, 2], [5, 40, 1000])
     assert len(set(zip(folds_of(labels), labels, strict=True))) == 15
@@ -111,8 +135,6 @@ def test_object_mask_holds_the_object_and_its_shadow_only():
 @pytest.mark.parametrize("window", [(8, 8), (9, 33), (41, 63), (64, 64), (200, 10)])
 @pytest.mark.parametrize("anchor", [None, (0, 0)])
 def test_the_network_takes_any_window_and_folds_exactly(window, anchor):
-    import torch
-
     steps = Preparation(window=window, anchor=anchor, longest=64)
     net, batch = ChipNet(steps, 10), torch.randn(4, *steps.shape)
     with torch.no_grad():

@@ -33,7 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
     bundle, path = open_bundle(arguments.bundle), arguments.path
     classifier = Classifier(bundle, options.settings_from(arguments, bundle))
     folder = path if path.is_dir() else None
-    files = [file for file in files_below(path) if file.suffix.lower() in SUFFIXES] if folder else [path]
+    found = files_below(path) if folder else [path]
+    files = [file for file in found if file.suffix.lower() in SUFFIXES or not folder]
     if not files:
         raise InputError(path, "the folder holds no images", "give a folder of PNG, JPEG, TIFF or raw MSTAR files")
     skipped = unknown = 0
@@ -50,6 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
             unknown += label == UNKNOWN
             line = {"name": name_of(file, folder), "label": label, "score": score}
             lines.write_line(line if label == nearest else {**line, "nearest": nearest})
+    if others := sorted(set(found) - set(files)):
+        log.info("%d files are not pictures and were passed over, such as %s", len(others), others[0])
     log.info("%d chips, %d of them unknown", len(files) - skipped, unknown)
     if skipped:
         raise InputError(path, f"{skipped} of {len(files)} files were skipped", "mend or remove those named above")

@@ -1,7 +1,7 @@
 """Classifiers of feature vectors, as scikit-learn estimators. Nothing here knows of pictures.
 
-Scores are continuous in the input and the label is the best score, so rounding in another runtime cannot
-swap a neighbour or set a label against its scores.
+The label is always the best score. KNN's and the SVM's scores are continuous in the input, so rounding in another
+runtime cannot swap a neighbour.
 """
 
 from __future__ import annotations
@@ -13,11 +13,15 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
 
 from faintsight.arrays import Array
 from faintsight.classifier.chips import winners
+from faintsight.errors import blame
 
 _SHRINKAGE = 0.05
 """Of the mean variance, added to each, so that whitening does not blow up directions that hold only noise."""
@@ -127,3 +131,28 @@ class Svm(_Scored):
     def _scaled(self, vectors: Array) -> Array:
         scaled: Array = (vectors.astype(np.float64) - self.mean_) * self.gain_
         return scaled
+
+
+class Boosted(_Scored):
+    """AdaBoost on trees. A class's score is its share of the weighted vote."""
+
+    def __init__(self, trees: int = 100, depth: int = 6, seed: int = 0) -> None:
+        self.trees, self.depth, self.seed = trees, depth, seed
+
+    def fit(self, vectors: Array, labels: Array) -> Boosted:
+        # Boosting stops at a tree that makes no mistake, so leaves are kept too large to learn vectors by heart.
+        tree = DecisionTreeClassifier(max_depth=self.depth, max_features="sqrt", min_samples_leaf=2)
+        boosted = AdaBoostClassifier(tree, n_estimators=self.trees, random_state=self.seed)
+        with blame("adaboost", "check that the classes differ", ValueError):
+            boosted.fit(vectors, labels, sample_weight=compute_sample_weight("balanced", labels))
+        self.classes_, self.trees_ = boosted.classes_, [each.tree_ for each in boosted.estimators_]
+        weights = boosted.estimator_weights_[: len(self.trees_)]
+        self.weights_: Array = weights / weights.sum()
+        return self
+
+    def predict_proba(self, vectors: Array) -> Array:
+        vectors = np.ascontiguousarray(vectors, np.float32)
+        shares = np.zeros((len(vectors), len(self.classes_)))
+        for tree, weight in zip(self.trees_, self.weights_, strict=True):
+            shares[np.arange(len(vectors)), tree.predict(vectors).argmax(1)] += weight
+        return shares

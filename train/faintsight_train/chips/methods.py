@@ -8,14 +8,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.class_weight import compute_sample_weight
 
 from faintsight.arrays import Array
 from faintsight.classifier.chips import winners
-from faintsight_train.chips.estimators import Neighbours, Projection, Svm
+from faintsight_train.chips.estimators import Boosted, Neighbours, Projection, Svm
 from faintsight_train.chips.names import DISTANCES
 from faintsight_train.chips.validation import Options, balanced_accuracy, climb, folds_of, thinned
 
@@ -100,7 +98,4 @@ def _fitted(method: str, settings: Mapping[str, Any], vectors: Array, labels: Ar
             _TREES, min_samples_leaf=settings["leaf"], class_weight="balanced", random_state=seed
         )
         return forest.fit(vectors, labels)
-    # Boosting stops at a tree that makes no mistake, so leaves are kept too large to learn chips by heart.
-    tree = DecisionTreeClassifier(max_depth=settings["depth"], max_features="sqrt", min_samples_leaf=2)
-    boosted = AdaBoostClassifier(tree, n_estimators=_TREES, random_state=seed)
-    return boosted.fit(vectors, labels, sample_weight=compute_sample_weight("balanced", labels))
+    return Boosted(_TREES, settings["depth"], seed).fit(vectors, labels)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from faintsight.arrays import Array
 from faintsight.bundle import Card
@@ -38,7 +39,7 @@ _MOST_FITTED = 6000
 _MOST_CALIBRATED = 3000
 _CLASSICAL_SHARE = 0.15
 """Of the time budget, when the methods compete."""
-_SAMPLES = 200
+_SAMPLES, _SAMPLE_BYTES = 200, 30_000_000
 _BATCH = 128
 
 
@@ -71,13 +72,9 @@ def train_chips(job: Job) -> Model:
     names = ", ".join(map(short_name, job.data))
     described = f"{names}: {len(chips)} chips in {len(chips.classes)} classes"
     log.info("%s", described)
-    if job.method == "best":
-        fitted = _best(chips, job)
-    elif job.method == "cnn":
-        fitted, _ = _network(*_split(chips), job)
-    else:
-        pixels = _Pixels.of(chips, _preparation(chips, job, _deadline(job, 0.3)))
-        fitted = _classical(job.method, *_settings(job.method, pixels, job, _deadline(job, 0.5)), pixels, job)
+    # The matrices are small. More threads would only wait on each other, and on torch's.
+    with threadpool_limits(1, "blas"):
+        fitted = _fit(chips, job)
     earlier = job.start.manifest.trained_on if job.start else []
     reject = job.settings.chips.reject
     card = Card(
@@ -89,7 +86,17 @@ def train_chips(job: Job) -> Model:
         scores={name: round(score, 4) for name, score in fitted.scores.items()},
         weights=msgspec.to_builtins(ChipWeights(fitted.preparation, fitted.rejection)),
     )
-    return Model(card, chips.take(thinned(chips.labels, _SAMPLES)).pixels, fitted.files)
+    count = min(_SAMPLES, _SAMPLE_BYTES // max(pixels.nbytes for pixels in chips.pixels))
+    return Model(card, chips.take(thinned(chips.labels, count)).pixels, fitted.files)
+
+
+def _fit(chips: ChipSet, job: Job) -> _Fitted:
+    if job.method == "best":
+        return _best(chips, job)
+    if job.method == "cnn":
+        return _network(*_split(chips), job)[0]
+    pixels = _Pixels.of(chips, _preparation(chips, job, _deadline(job, 0.3)))
+    return _classical(job.method, *_settings(job.method, pixels, job, _deadline(job, 0.5)), pixels, job)
 
 
 def _best(chips: ChipSet, job: Job) -> _Fitted:
