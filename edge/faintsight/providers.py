@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import shutil
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from faintsight.engines import engine_folder
 from faintsight.errors import InputError, blame, log
 from faintsight.settings import Settings
 from faintsight.stopping import killable
+
+# ONNX Runtime would report its use to its makers. It reads this when it is imported, which is always later.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 _ACCEPTED = {"auto": ("tensorrt", "cuda", "cpu"), "gpu": ("tensorrt", "cuda")}

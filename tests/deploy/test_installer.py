@@ -13,7 +13,7 @@ from faintsight import Frame, InputError, Report
 from faintsight.detections import Detections
 from faintsight_deploy import report_log
 from faintsight_deploy.installer import actions, build
-from faintsight_deploy.installer.host import Host
+from faintsight_deploy.installer.host import Host, SystemdHost
 from faintsight_deploy.installer.manifest import Manifest
 from faintsight_deploy.installer.releases import Releases
 
@@ -92,6 +92,14 @@ def test_a_first_release_that_does_not_start_leaves_none(board):
     with pytest.raises(InputError, match="nothing is installed"):
         board.install()
     assert not board.releases.link.is_symlink()
+
+
+def test_a_service_that_is_ready_and_then_restarts_has_not_started(tmp_path, monkeypatch):
+    pids = iter(["41", "42"])
+    monkeypatch.setattr("faintsight_deploy.installer.host._SETTLE_SECONDS", 0)
+    monkeypatch.setattr(SystemdHost, "_systemctl", lambda _, verb, *__: verb == "show" and f"MainPID={next(pids)}")
+    with pytest.raises(InputError, match="just after its start"):
+        SystemdHost(Releases(tmp_path)).restart()
 
 
 def test_three_releases_are_kept_and_rollback_walks_back_through_them(board):

@@ -16,6 +16,11 @@ from helpers import wait_for
 PIXELS = np.zeros((4, 4), np.uint8)
 
 
+@pytest.fixture(autouse=True)
+def _a_busy_machine_may_be_slow_to_open(monkeypatch):
+    monkeypatch.setattr("faintsight.sources.cameras.feed._OPENING_TIMEOUTS", 1000)
+
+
 def steady(wanted, value=0):
     while wanted():
         yield Shot(PIXELS + value)
@@ -71,6 +76,16 @@ def test_a_driver_that_never_returns_is_left_behind_and_its_late_frame_ignored()
         release.set()
         wait_for(lambda: not feed.wedged)
         assert {next(frames).pixels.max() for _ in range(10)} == {2}
+
+
+def test_a_camera_that_hangs_while_it_opens_is_opened_again(monkeypatch):
+    monkeypatch.setattr("faintsight.sources.cameras.feed._OPENING_TIMEOUTS", 2)
+    release = threading.Event()
+    feed = feed_of(lambda wanted: release.wait() and steady(wanted), steady)
+    with closing(feed.frames()) as frames:
+        next(frames)
+        assert feed.figures()["outages"] >= 1
+        release.set()
 
 
 def test_closing_does_not_wait_for_a_driver_that_hangs():

@@ -1,5 +1,6 @@
 """The GPU providers are fakes that behave as ONNX Runtime's do. The graph always runs on the real CPU provider."""
 
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from faintsight.providers import PROVIDERS
 from faintsight.runtime import Networks
 from faintsight.settings import resolve
 from faintsight.settings.board import RuntimeSettings
+from helpers import start
 
 TENSORRT, CUDA, CPU = PROVIDERS.values()
 
@@ -102,3 +104,11 @@ def test_idle_threads_do_not_spin():
         2,
         "0",
     )
+
+
+def test_the_runtime_keeps_no_telemetry(tmp_path):
+    """With telemetry on, it stores a device id and its events in the home folder."""
+    environment = {"HOME": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    process = start("run", "point", "sim:spots,frames=1,width=64,height=48", env=environment)
+    assert '"frame":0' in process.communicate(timeout=120)[0]
+    assert list(tmp_path.iterdir()) == []

@@ -13,7 +13,7 @@ import numpy as np
 from faintsight.checkup import Finding, ask_python, is_jetson
 
 _ENGINE_SECONDS = 1800
-_LIST = "import onnxruntime, faintsight.providers as p; print(onnxruntime.__version__, *p.installed_providers())"
+_LIST = "import faintsight.providers as p, onnxruntime; print(onnxruntime.__version__, *p.installed_providers())"
 _VERIFY = (
     "from faintsight import bundle, check;"
     "check.verify(bundle.open_bundle('point'), [('doctor', {{'runtime.provider': '{}'}})])"

@@ -23,7 +23,7 @@ def import_picamera2() -> Any:
     try:
         import picamera2
     except ImportError as error:
-        raise InputError("picamera2", f"cannot be imported ({error})", INSTALL) from error
+        raise InputError("picamera2", f"the `pi` extra cannot be imported ({error})", INSTALL) from error
     except ValueError as error:
         raise InputError("picamera2", "was built for another numpy than the one installed", NUMPY_CLASH) from error
     return picamera2
