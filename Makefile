@@ -9,7 +9,7 @@ export FAINTSIGHT_DATA
 # Where the system tests keep the outside programs that they run against.
 export FAINTSIGHT_PARTS ?= $(CURDIR)/.parts
 
-.PHONY: demo test test-system system-parts lint bench bundles
+.PHONY: demo test test-system system-parts test-vm lint bench bundles
 
 demo: $(VENV)/.lean
 	$(BIN)/faintsight demo
@@ -17,12 +17,17 @@ demo: $(VENV)/.lean
 test: $(VENV)/.full
 	$(BIN)/pytest -q -n 2
 
-# Both need root on x86-64 Debian 12.
+# These three need root on x86-64 Debian 12.
 system-parts: $(VENV)/.full
 	bash tests/system/parts.sh "$(FAINTSIGHT_PARTS)" $(BIN)/python
 
 test-system: $(VENV)/.full
 	$(BIN)/pytest -q -n 2 --dist worksteal -m system tests/system
+
+# The service under the real systemd, with the kernel's virtual V4L2 camera. Emulation makes it too slow for CI.
+test-vm: $(VENV)/.full
+	bash tests/system/parts.sh "$(FAINTSIGHT_PARTS)" $(BIN)/python vm
+	$(BIN)/pytest -q -m vm tests/system
 
 lint: $(VENV)/.full
 	$(BIN)/ruff check .

@@ -48,6 +48,14 @@ def more_frames(listener):
     return beat
 
 
+def recovers(listener, fault):
+    """For a fault that mends itself, perhaps before a slow test has seen its status."""
+    outages = more_frames(listener)["outages"]
+    fault()
+    wait_for(lambda: heartbeat(listener, "ok")["outages"] > outages, 120)
+    more_frames(listener)
+
+
 def write_wheel(folder, name, version="1.0", tag="py3-none-any", requires=(), files=()):
     folder.mkdir(parents=True, exist_ok=True)
     path, info = folder / f"{name}-{version}-{tag}.whl", f"{name}-{version}.dist-info"

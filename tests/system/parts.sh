@@ -1,17 +1,16 @@
 #!/usr/bin/env bash
-# Installs the outside programs that the system tests run against: parts.sh FOLDER PYTHON
+# Installs the outside programs that the system tests run against: parts.sh FOLDER PYTHON [PART...]
 # Needs root on x86-64 Debian 12, and micromamba. A part that is in FOLDER already is kept.
 set -euo pipefail
 mkdir -p "$1"
 parts=$(cd "$1" && pwd)
 python=$2
+names=${*:3}
+test_tools=(av hypothesis psutil pytest PyWavelets scipy tifffile)
 export DEBIAN_FRONTEND=noninteractive
 
 host_packages() {
-    local wanted=(debian-archive-keyring gcc libc6-dev gstreamer1.0-tools gstreamer1.0-plugins-base
-        openssh-client openssh-server python3-opencv sudo systemd)
-    apt-get -qq -o Acquire::Retries=3 update || echo "some package lists could not be refreshed" >&2
-    apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${wanted[@]}" >/dev/null
+    apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@" >/dev/null
 }
 
 # unpack ROOT ARCHITECTURE "SUITES" PACKAGES...: Debian packages and what they need, in a folder of their own.
@@ -69,22 +68,35 @@ part_mediamtx() { micromamba create -q -y -p "$1" -c conda-forge mediamtx; }
 part_python310() {
     micromamba create -q -y -p "$1" -c conda-forge python=3.10
     wheels "$1/site" 3.10 'numpy==1.24.*' opencv-python-headless onnxruntime 'msgspec[toml]' rich tomli \
-        pytest exceptiongroup typing_extensions hypothesis av psutil
+        exceptiongroup typing_extensions "${test_tools[@]}"
 }
 
 part_opencv46() {
-    wheels "$1/site" 3.11 'numpy==1.24.*' onnxruntime 'msgspec[toml]' rich pytest hypothesis av psutil
+    wheels "$1/site" 3.11 'numpy==1.24.*' onnxruntime 'msgspec[toml]' rich "${test_tools[@]}"
     rm -rf "$1"/site/numpy*
 }
 
-host_packages
-for name in $(compgen -A function part_); do
-    folder=$parts/${name#part_}
-    recipe=$(declare -f "$name" unpack wheels | sha256sum)
+# Only on request: a whole Debian 12, to boot in a virtual machine.
+part_vm() {
+    host_packages cpio e2fsprogs kmod qemu-system-x86
+    unpack "$1" amd64 bookworm base-files base-passwd busybox-static coreutils dash kmod libstdc++6 \
+        linux-image-amd64 mount python3 systemd udev util-linux
+    local kernel
+    kernel=$(ls "$1/lib/modules")
+    rm -r "$1/lib/modules/$kernel"/kernel/{drivers/{gpu,net,scsi},net,sound}
+    depmod -b "$1" "$kernel"
+}
+
+apt-get -qq -o Acquire::Retries=3 update || echo "some package lists could not be refreshed" >&2
+host_packages debian-archive-keyring gcc libc6-dev gstreamer1.0-tools gstreamer1.0-plugins-base \
+    openssh-client openssh-server python3-opencv sudo systemd
+for name in ${names:-qemu pi libcamera mediamtx python310 opencv46}; do
+    folder=$parts/$name
+    recipe=$({ declare -f "part_$name" unpack wheels; declare -p test_tools; } | sha256sum)
     if [ "$(cat "$folder/.recipe" 2>/dev/null)" != "$recipe" ]; then
-        echo "installing ${name#part_} (at $SECONDS s)"
+        echo "installing $name (at $SECONDS s)"
         rm -rf "$folder"
-        "$name" "$folder"
+        "part_$name" "$folder"
         echo "$recipe" >"$folder/.recipe"
     fi
 done

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from board_helpers import heartbeat, more_frames
+from board_helpers import heartbeat, recovers
 from faintsight import open_source
 from helpers import ROOT, wait_for
 
@@ -41,11 +41,8 @@ def test_frames_come_whole_and_in_bgr_at_a_width_that_would_be_padded(launches):
 def test_a_child_that_freezes_or_dies_is_replaced_and_none_is_left(launches, spawn, listener):
     words = "run", "point", "csi:0", "--set", "camera.size=160x120", "--udp", listener.address
     process = spawn(sys.executable, "-m", "faintsight", *words)
-    more_frames(listener)
     for fault in signal.SIGSTOP, signal.SIGKILL:
-        os.kill(int(launches()[-1][0]), fault)
-        heartbeat(listener, "no-camera")
-        more_frames(listener)
+        recovers(listener, lambda fault=fault: os.kill(int(launches()[-1][0]), fault))
     process.terminate()
     assert process.wait(60) == 0
     assert len(launches()) >= 3

@@ -141,7 +141,7 @@ def test_a_service_that_dies_at_its_first_frame_is_taken_off_again(board, tmp_pa
     board.sh(f"[ ! -L {UNIT} ] && [ ! -L /usr/local/bin/faintsight ]")
 
 
-@pytest.mark.parametrize("limit", ["size=12m", "nr_inodes={inodes}"])
+@pytest.mark.parametrize("limit", ["size=29m", "nr_inodes={inodes}"])
 def test_a_full_disk_changes_nothing(board, kit, limit):
     """Too few bytes are seen beforehand. Too few inodes end the install half way."""
     board.sh("mkdir /opt/faintsight && mount -t tmpfs -o mode=755 none /opt/faintsight")

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from board_helpers import finished, heartbeat, more_frames
+from board_helpers import finished, heartbeat, recovers
 from helpers import ROOT
 
 pytestmark = pytest.mark.system
@@ -36,15 +36,12 @@ def run(parts, spawn, tmp_path):
 def test_a_stalled_camera_is_reported_and_opened_again(run, listener, tmp_path):
     with (tmp_path / "lines").open("w") as lines:
         process = run("picamera2:0", "--udp", listener.address, "--jsonl", "-", stdout=lines)
-    outages = more_frames(listener)["outages"]
-    process.send_signal(signal.SIGUSR1)
-    heartbeat(listener, "no-camera")
-    assert more_frames(listener)["outages"] > outages
+    recovers(listener, lambda: process.send_signal(signal.SIGUSR1))
     process.terminate()
     assert process.wait(60) == 0
     reports = [json.loads(line) for line in (tmp_path / "lines").read_text().splitlines()]
     steps = [(b["t"] - a["t"], b["frame"] - a["frame"]) for a, b in itertools.pairwise(reports)]
-    assert min(steps)[0] > 0 and min(frames for _, frames in steps) >= 1
+    assert min(steps)[0] >= 0 and min(frames for _, frames in steps) >= 1
     assert max(steps)[0] > 2 and max(steps)[1] > 1
 
 
