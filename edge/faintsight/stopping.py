@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import select
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +13,8 @@ from contextlib import contextmanager, nullcontext
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _POLL_SECONDS = 0.05
+_READER_SECONDS = 0.5
+_STANDARD_OUTPUT = 1
 
 
 class Stop:
@@ -42,9 +47,22 @@ def stop_on_signals() -> Iterator[Stop]:
             raise KeyboardInterrupt
         stop.requested = True
         stop.exit_status = 130 if number == signal.SIGINT else 0
+        if sys.platform != "win32":
+            signal.signal(signal.SIGALRM, _leave_a_stuck_reader)
+            signal.setitimer(signal.ITIMER_REAL, _READER_SECONDS, _READER_SECONDS)
 
     with _handled_by(request):
-        yield stop
+        try:
+            yield stop
+        finally:
+            if sys.platform != "win32" and stop.requested:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _leave_a_stuck_reader(*_: object) -> None:
+    """A write to a pipe that nobody empties would hold the stop up for ever."""
+    if not select.select([], [_STANDARD_OUTPUT], [], _READER_SECONDS / 2)[1]:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_OUTPUT)
 
 
 @contextmanager

@@ -7,8 +7,9 @@ import pytest
 from packaging.requirements import Requirement
 
 from board_helpers import local_kit, unpacked, write_wheel
+from chip_sets import bundle_of, radar_chip, write_set
 from faintsight import InputError
-from faintsight.bundle import open_bundle
+from faintsight.bundle import open_bundle, shipped_names
 from faintsight.settings import config_layer, resolve
 from faintsight_deploy import wheels
 from faintsight_deploy.boards import BOARDS
@@ -85,6 +86,23 @@ def test_the_files_that_a_config_names_travel_with_it(tmp_path):
     assert (tmp_path / "kit.tar").stat().st_mode & 0o077 == 0
     with zipfile.ZipFile(next(folder.glob("wheels/faintsight-*"))) as wheel:
         assert {name.split("/")[0].split("-")[0] for name in wheel.namelist()} == {"faintsight", "faintsight_deploy"}
+
+
+@pytest.mark.parametrize("bundle", shipped_names())
+def test_every_shipped_bundle_makes_a_kit(kit, tmp_path, bundle):
+    kit("pi-bookworm", bundle=bundle).ok()
+    assert open_bundle(unpacked(tmp_path / "kit.tar") / "bundle").files == open_bundle(bundle).files
+
+
+def test_a_classifier_travels_with_its_extras(kit, tmp_path):
+    trained = bundle_of(write_set(tmp_path / "radar", radar_chip, ["bar", "cross"], 12), "--method", "knn")
+    open_bundle(trained).changed(extras=["train"]).save(tmp_path / "labels")
+    (tmp_path / "board.toml").write_text("classify = 'labels'")
+    kit("pi-bookworm", "--config", "board.toml").ok()
+    folder = unpacked(tmp_path / "kit.tar")
+    carried = resolve([config_layer(folder / "config/config.toml")]).classify
+    assert carried.startswith(str(folder)) and open_bundle(carried).manifest.labels == ["bar", "cross"]
+    assert "scipy" in kit.needs
 
 
 def test_wheels_are_chosen_for_the_board_and_not_for_this_machine(tmp_path, monkeypatch):

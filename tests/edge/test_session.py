@@ -1,7 +1,10 @@
 """`run` with a camera, as systemd and a receiver see it."""
 
 import os
+import select
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -17,7 +20,7 @@ from faintsight.sources.cameras.feed import Feed
 from faintsight.sources.cameras.shot import Shot
 from faintsight.stopping import Stop
 from faintsight.systemd import Watchdog
-from helpers import scene, start
+from helpers import scene, start, wait_for
 
 
 @pytest.fixture
@@ -46,6 +49,21 @@ def test_without_a_camera_it_is_ready_says_so_and_ends_well_on_sigterm(systemd, 
             out, err = process.communicate(timeout=60)
     assert (process.returncode, out) == (0, "")
     assert err.count("No such file or directory") == 1
+
+
+def test_sigterm_ends_a_run_whose_output_nobody_reads():
+    ours, theirs = os.pipe()
+    words = "run", "point", "sim:spots,frames=1000000,width=64,height=48,objects=20", "--min-score", "0"
+    process = subprocess.Popen([sys.executable, "-m", "faintsight", *words], stdout=theirs)
+    try:
+        wait_for(lambda: not select.select([], [theirs], [], 0)[1])
+        time.sleep(0.3)
+        process.terminate()
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+        os.close(ours)
+        os.close(theirs)
 
 
 def test_the_watchdog_hears_nothing_from_a_loop_that_hangs(systemd):

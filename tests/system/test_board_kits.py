@@ -7,6 +7,9 @@ import shutil
 import pytest
 
 from board_helpers import finished, unpacked
+from faintsight.bundle import open_bundle
+from faintsight_deploy.boards import BOARDS
+from faintsight_deploy.kit import make_kit
 
 pytestmark = pytest.mark.system
 
@@ -37,6 +40,16 @@ def test_the_pi_kit_installs_and_the_demo_passes(parts, cli, tmp_path):
     assert (machine, version) == ("aarch64", "1.24.2")
     assert file.endswith("/usr/lib/python3/dist-packages/numpy/__init__.py")
     assert "Received" in finished(release / "faintsight", "demo", **offline).ok().out
+
+
+def test_a_jetpack_6_kit_for_this_processor_lacks_nothing_in_a_bare_python(parts, tmp_path):
+    make_kit(
+        tmp_path / "kit.tar", BOARDS["jetpack6"]._replace(machine="x86_64"), open_bundle("transient"), None, cpu=True
+    )
+    options = {"env": {"PATH": os.defpath, "PYTHON": str(parts / "python310/bin/python")}, "cwd": tmp_path}
+    installed = finished("sh", unpacked(tmp_path / "kit.tar") / "install.sh", "--prefix", "board", **options).ok()
+    assert "bundle transient" in installed.out
+    assert "numpy 1.26.4" in finished("board/opt/faintsight/current/faintsight", "doctor", **options).ok().out
 
 
 @pytest.mark.parametrize(

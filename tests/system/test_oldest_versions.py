@@ -6,6 +6,7 @@ from importlib import metadata
 import pytest
 
 from board_helpers import finished
+from chip_sets import TILES, bundle_of, radar_chip, tile, write_set
 from helpers import ROOT
 
 pytestmark = pytest.mark.system
@@ -21,6 +22,22 @@ print(f"Python {sys.version_info[0]}.{sys.version_info[1]}, numpy {numpy.__versi
 """
 
 
+VERIFY = """
+import sys
+from faintsight import bundle, check
+for name in *bundle.shipped_names(), *sys.argv[1:]:
+    check.verify(bundle.open_bundle(name))
+"""
+
+
+@pytest.fixture(scope="module")
+def classifiers(tmp_path_factory):
+    """Trained here, since a board's Python cannot train."""
+    folder = tmp_path_factory.mktemp("chips")
+    sets = write_set(folder / "radar", radar_chip, ["bar", "cross"], 20), write_set(folder / "tiles", tile, TILES, 20)
+    return [bundle_of(data, "--method", "knn") for data in sets]
+
+
 @pytest.mark.parametrize(
     ("part", "python", "versions"),
     [
@@ -29,7 +46,7 @@ print(f"Python {sys.version_info[0]}.{sys.version_info[1]}, numpy {numpy.__versi
     ],
     ids=["python310", "opencv46"],
 )
-def test_the_edge_tests_pass(parts, tmp_path, part, python, versions):
+def test_the_edge_tests_pass(parts, classifiers, tmp_path, part, python, versions):
     (tmp_path / "faintsight-0.dist-info").mkdir()
     (tmp_path / "faintsight-0.dist-info/METADATA").write_text("Name: faintsight\nVersion: 0\n")
     entry_points = metadata.distribution("faintsight").read_text("entry_points.txt")
@@ -39,6 +56,7 @@ def test_the_edge_tests_pass(parts, tmp_path, part, python, versions):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     python, options = parts / part / python, {"env": {**environment, "PYTHONPATH": path}, "cwd": ROOT}
     assert finished(python, "-c", IMPORT_ALL, **options).ok().out.startswith(versions)
+    finished(python, "-c", VERIFY, *classifiers, **options).ok()
     words = "-q", "--tb=short", "-pno:cacheprovider", "-plean_install", "--basetemp", tmp_path / "runs", "tests/edge"
     result = finished(python, "-m", "pytest", *words, **options)
     assert result.status == 0, result.out[-20_000:]
