@@ -22,7 +22,7 @@ _MATCH = 0.6
 """The correlation at which a patch counts as found."""
 _ROUNDS = 8
 _SETTLED_PIXELS = 0.15
-_CORRELATED = 10.0
+_CORRELATED = 14.0
 """Pixels that share one sample of noise after the blur."""
 _FINEST_PIXELS = 0.02
 """No patch is trusted further than this, so that the few sharpest cannot outvote the rest."""
@@ -126,7 +126,9 @@ class Landmarks:
             typical = max(np.sort(misfit[used])[middle], 1.0)
             weight = trust / (1 + misfit / (4 * typical)) ** 2
             information = (weight @ self._normals).reshape(6, 6) + _PRIOR
-            change = np.linalg.solve(information, weight @ pulls)
+            change = cv2.solve(information, (weight @ pulls)[:, None], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
+            if change @ information @ change < _SIGNIFICANT / 2:
+                break
             miss = own - self._levers @ change
         return change, information / typical
 

@@ -18,6 +18,7 @@ from faintsight_train.papers.transient_rivals import Statistic
 from faintsight_train.reports.page import Page
 from faintsight_train.transient.injection import Piece
 from faintsight_train.transient.pulses import FALSE_ALARMS, detection_rate, fit_kernel, pulses
+from faintsight_train.transient.scoring import LOOSE_RADIUS
 
 SAMPLES, RISE = 400, 10.0
 KERNEL, LITERAL, LIMIT = "kernel", "kernel on raw samples", "matched-filter limit"
@@ -32,7 +33,8 @@ _PUBLISHED = {
     "background modelling": 0.4312,
     "top-hat": 0.1835,
 }
-_FOOTAGE_DECIBELS = (0.0, 6.0, 12.0)
+_MAD_TO_SIGMA = 1.4826
+_FOOTAGE_DECIBELS = (0.0, 10.0, 20.0)
 _GRID, _FEWEST_FRAMES, _EMPTY_PIXELS = 12, 80, 6000
 
 
@@ -185,7 +187,10 @@ def _footage(
         if count < _FEWEST_FRAMES or min(height, width) < 2 * _GRID:
             raise InputError(name, "is too short or too small", f"give {_FEWEST_FRAMES} frames or more")
         noise = piece.noise
-        empty = _statistics(chosen, piece.frames, rng.integers(height * width, size=_EMPTY_PIXELS), noise)
+        busy = np.zeros((height, width), np.uint8)
+        for across, down in (place for path in piece.labelled for place in path[~np.isnan(path[:, 0])]):
+            cv2.circle(busy, (round(across), round(down)), round(2 * LOOSE_RADIUS), 1, -1)
+        empty = _statistics(chosen, piece.frames, rng.choice(np.flatnonzero(busy == 0), _EMPTY_PIXELS), noise)
         y, x = (grid.ravel() for grid in np.mgrid[_GRID:height:_GRID, _GRID:width:_GRID])
         times, headings = rng.uniform(0.25, 0.75, len(x)) * count, rng.uniform(0, 2 * np.pi, len(x))
         found = []
@@ -215,5 +220,7 @@ def _statistics(
     series = (
         series - series[0] - np.median(images[:, ::4, ::4] - images[0, ::4, ::4], axis=(1, 2))[:, None]
     ) / np.float32(noise)
+    # Real noise lingers and differs from place to place, so a restless pixel is measured by its own sums.
+    series /= np.maximum(_MAD_TO_SIGMA * np.median(np.abs(rivals.without_trend(rivals.summed(series))), axis=0), 1)
     hats = (cv2.morphologyEx(image, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8)).take(pixels) for image in images)
     return {**{name: method(series) for name, method in methods.items()}, "top-hat": np.max(list(hats), axis=0)}

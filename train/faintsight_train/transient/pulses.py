@@ -14,7 +14,7 @@ from faintsight.detectors.transient.weights import KernelWeights
 FALSE_ALARMS = 0.002
 """The paper's rate: the share of series without a pulse that raise an alarm."""
 CHOICES: Mapping[str, Sequence[float]] = {
-    "trend": (0, 1, 2, 3),
+    "trend": (0, 1, 2, 3, 4),
     "smoothing": (0.0, 0.5, 0.8, 1.2, 1.8),
     "delay": (1, 2, 3, 4, 6),
     "delays": (1, 2, 3, 5),

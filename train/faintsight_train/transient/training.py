@@ -12,7 +12,7 @@ from faintsight.arrays import Array
 from faintsight.bundle import Bundle, Card, Manifest
 from faintsight.check import run_frames
 from faintsight.curve import Curve
-from faintsight.detectors.transient.background import UNIT, WARM_UP, Background
+from faintsight.detectors.transient.background import UNIT, WARM_UP, Background, scratch_for
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.spot import SpotFilter, Step
 from faintsight.detectors.transient.weights import KernelWeights, Weights
@@ -138,7 +138,7 @@ def series_of(piece: Piece, weights: Weights, count: int, rng: np.random.Generat
             steps.append(step._replace(picture=step.picture.copy()))
     if len(steps) < DEPTH:
         raise InputError("the footage", "repeats the same frame", "give footage with the camera's own noise")
-    background = Background(steps[:WARM_UP], weights.memory)
+    background = Background(steps[:WARM_UP], weights.memory, scratch_for(piece.frames.shape[1:]))
     maps = np.empty((len(steps), *piece.frames.shape[1:]), np.int8)
     for step, out in zip(steps, maps, strict=True):
         background.whiten(step, out)

@@ -17,7 +17,8 @@ WARM_UP = 9
 UNIT = 8
 """Counts of an int8 map for one deviation of the noise."""
 
-_NOISE_MEMORY = 32
+_NOISE_MEMORY, _NOISE_STEPS = 32, 4
+"""Steps that the noise is averaged over, and between two updates of what follows from it."""
 _OUTLIER = 16.0
 """A change of more than this many variances counts as only so many, for the scenery and for the noise."""
 _JUMP = 2.0
@@ -26,15 +27,20 @@ _CALMEST = 0.3
 _ECHO, _FASTEST_RATE = 0.15, 0.5
 """The correlation between successive maps that is let pass, and the most of a step that the scenery takes in."""
 _QUIET = 0.02
-_GAIN_PAIRS, _GAIN_SPAN, _GAIN_STEPS = 256, 4, 16
+_GAIN_PAIRS, _GAIN_SPAN, _GAIN_STEPS = 256, 4, 32
+_TAMED = np.arange(256, dtype=np.uint8).view(np.int8).clip(-3 * UNIT, 3 * UNIT).astype(np.float32)
 _CELL = np.indices((2, 2)).reshape(2, 4, 1)
 _HALVING = np.diag([0.5, 0.5, 1.0])
 
 
-class Background:
-    """`memory` is the number of steps that the scenery is averaged over."""
+def scratch_for(shape: tuple[int, ...]) -> Array:
+    return np.empty((3, *shape), np.float32)
 
-    def __init__(self, first: Sequence[Step], memory: int) -> None:
+
+class Background:
+    """`memory` is the number of steps that the scenery is averaged over. Tiers share one `scratch_for`."""
+
+    def __init__(self, first: Sequence[Step], memory: int, scratch: Array) -> None:
         self._slowest_rate = self._rate = 1 / memory
         self._last_sample: Array | None = None
         self.echo, self._echoes = 0.0, 0
@@ -42,7 +48,7 @@ class Background:
         self._shape = shape = first[0].picture.shape
         self._sizes = [(-(-shape[1] // part), -(-shape[0] // part)) for part in (1, 2, 4, 8)]
         self._scenery = _middle([step.picture for step in first]).copy()
-        self._change, self._detail, self._spare = (np.empty(shape, np.float32) for _ in range(3))
+        self._scratch, self._change = scratch, scratch[0]
         self._ages = [np.full(side, len(first) / 2, np.float32) for side in shape]
         """For rows and for columns, the steps that the scenery rests on."""
         self._steps, self._unrest = 0, 1.0
@@ -51,7 +57,7 @@ class Background:
         for step in first:
             self._forget_outside(step.box)
         self._pick_pairs(self._variance)
-        energies = [self._energy(step, self._known()) for step in first]
+        energies = [self._compare(step, self._known())[1] for step in first]
         # The quietest third of the steps is free of a slow mover. Its scale is put right afterwards.
         quiet = np.min([np.sum(energies[start : start + 3], axis=0) for start in range(0, len(first) - 2, 3)], axis=0)
         quiet = cv2.blur(quiet, (5, 5)) + np.float32(first[0].least_variance)
@@ -63,25 +69,27 @@ class Background:
         """Writes the step's map to `out`, and learns from the step."""
         self._forget_outside(step.box)
         least, known = step.least_variance, self._known()
-        usual = cv2.blur(self._variance, (3, 3))
-        np.maximum(usual, np.float32(least), out=usual)
-        if self._steps % _GAIN_STEPS == 0:
-            self._pick_pairs(usual)
+        if self._steps % _NOISE_STEPS == 0:
+            usual = np.maximum(cv2.blur(self._variance, (3, 3)), np.float32(least * step.pooling))
+            self._precision = np.reciprocal(usual)
+            self._usual_gain = np.sqrt(self._precision * np.float32(UNIT**2 * step.pooling))
+            if self._steps % _GAIN_STEPS == 0:
+                self._pick_pairs(usual)
         self._steps += 1
-        energy = self._energy(step, known)
-        halved = Box(-(-known.top // 2), -(-known.bottom // 2), -(-known.left // 2), -(-known.right // 2))
-        for strip in halved.outside() if known != whole(self._shape) else ():
-            energy[strip] = self._variance[strip]
-        ratio = cv2.divide(energy, usual)
+        glow, energy = self._compare(step, known)
+        ratio = energy * self._precision
         # A key frame, a gust or a bright object raises the bar around it for this step alone.
         regional = cv2.GaussianBlur(self._shrunk(self._shrunk(ratio, 2), 3), (5, 5), 1.3)
         unrest = max(_median(regional[::2, ::2]), _CALMEST)
-        gain = cv2.multiply(usual, cv2.resize(np.maximum(regional, np.float32(unrest)), self._sizes[1]), usual)
-        np.sqrt(np.maximum(gain, np.float32(least), out=gain), out=gain)
-        cv2.resize(np.divide(np.float32(UNIT), gain, out=gain), self._sizes[0], self._spare)
-        cv2.multiply(self._detail, self._spare, out, dtype=cv2.CV_8S)
+        gain = cv2.resize(1 / np.sqrt(np.maximum(regional, np.float32(unrest))), self._sizes[1])
+        gain *= self._usual_gain
+        cv2.threshold(gain, UNIT / least**0.5, 0, cv2.THRESH_TRUNC, gain)
+        detail, spare = self._scratch[1:]
+        np.subtract(self._change, cv2.resize(glow, self._sizes[0], detail), out=detail)
+        cv2.multiply(detail, cv2.resize(gain, self._sizes[0], spare), out, dtype=cv2.CV_8S)
         # The spot filter folds the picture at its edge, which makes the noise there stronger.
-        out[0] = out[-1] = out[:, 0] = out[:, -1] = 0
+        for strip in known.overlap(Box(1, self._shape[0] - 1, 1, self._shape[1] - 1)).outside():
+            out[strip] = 0
         self._follow_echo(out)
         self._learn(step, energy, ratio, unrest)
 
@@ -118,6 +126,8 @@ class Background:
                 self._variance = cv2.copyMakeBorder(inner, top, height - bottom, left, width - right, border)
 
     def _known(self) -> Box:
+        if all(ages[0] and ages[-1] for ages in self._ages):
+            return whole(self._shape)
         rows, columns = (np.flatnonzero(ages) for ages in self._ages)
         if not (len(rows) and len(columns)):
             return Box(0, 0, 0, 0)
@@ -146,30 +156,40 @@ class Background:
         weight = np.abs(before[order]).cumsum()
         return min(max(float(ratio[order[weight.searchsorted(weight[-1] / 2)]]), 0.05), 20.0)
 
-    def _energy(self, step: Step, known: Box) -> Array:
-        """Fills in the change from the scenery and its fine detail. Returns the detail's square, at half size."""
+    def _compare(self, step: Step, known: Box) -> tuple[Array, Array]:
+        """Fills in the change from the scenery. Returns its broad glow and the square of the rest, at half size."""
         change, gain = self._change, self._gain(step.picture)
         level = _median(step.picture.take(self._probes) - gain * self._scenery.take(self._probes))
         cv2.addWeighted(step.picture, 1.0, self._scenery, -gain, -level, change)
-        strips = known.outside() if known != whole(self._shape) else []
-        for strip in strips:
+        partial = known != whole(self._shape)
+        for strip in known.outside() if partial else ():
             change[strip] = 0
         # Scenery that has just come into view rests on few steps, and its own noise adds to the change.
-        for lines, ages in zip((change, change.T), self._ages, strict=True):
-            _scale_young(lines, np.sqrt(ages / (ages + 1)))
-        glow = cv2.GaussianBlur(self._shrunk(self._shrunk(change, 1), 2), (5, 5), 0.9)
-        cv2.subtract(change, cv2.resize(glow, self._sizes[0], self._spare), self._detail)
-        for strip in strips:
-            self._detail[strip] = 0
-        return self._shrunk(np.square(self._detail, out=self._spare), 1)
+        self._weigh_young()
+        half = self._shrunk(change, 1)
+        glow = cv2.resize(cv2.GaussianBlur(self._shrunk(half, 2), (5, 5), 0.9), self._sizes[1])
+        energy = np.square(np.subtract(half, glow, out=half), out=half)
+        for strip in Box(*(-(-limit // 2) for limit in known)).outside() if partial else ():
+            energy[strip] = self._variance[strip]
+        return glow, energy
+
+    def _weigh_young(self) -> None:
+        """Only rows and columns at the ends can be younger than the rest, so only they are touched."""
+        for lines, ages in zip((self._change, self._change.T), self._ages, strict=True):
+            oldest = ages.max()
+            if ages[0] < oldest or ages[-1] < oldest:
+                start, stop = np.flatnonzero(ages == oldest)[[0, -1]]
+                factors = np.sqrt(ages / (ages + 1) * (1 + 1 / oldest))[:, None]
+                for young in slice(start), slice(stop + 1, None):
+                    lines[young] *= factors[young]
 
     def _shrunk(self, picture: Array, level: int) -> Array:
-        exact = picture.shape == tuple(2 * side for side in self._sizes[level][::-1])
-        return cv2.resize(picture, self._sizes[level], interpolation=cv2.INTER_AREA if exact else cv2.INTER_LINEAR)
+        """Halved. Linear interpolation then averages 2x2 pixels too, and copes with odd sizes."""
+        return cv2.resize(picture, self._sizes[level])
 
     def _follow_echo(self, whitened: Array) -> None:
         """Noise that lingers from step to step would add up along slow paths. A shorter memory takes it out."""
-        now, before = sample(whitened).clip(-3 * UNIT, 3 * UNIT).astype(np.float32).ravel(), self._last_sample
+        now, before = _TAMED.take(sample(whitened).view(np.uint8)).ravel(), self._last_sample
         self._last_sample = now
         if before is not None:
             echo = float(now @ before) / max(float(now @ now + before @ before) / 2, _QUIET * UNIT**2 * len(now))
@@ -181,9 +201,9 @@ class Background:
         jump, lasting = unrest / max(self._unrest, 1.0), max(min(unrest, self._unrest), 1.0)
         self._unrest = unrest
         oldest = min(1 / self._rate - 1, 1 / (jump - 1) if jump > _JUMP else np.inf)
-        for lines, ages in zip((self._change, self._change.T), self._ages, strict=True):
+        for ages in self._ages:
             np.minimum(ages, oldest, out=ages)
-            _scale_young(lines, np.sqrt(ages / (ages + 1)))
+        self._weigh_young()
         rate = 1 / (1 + float(min(ages.max() for ages in self._ages)))
         # The new scenery is the step, less the part of its change that is not learned.
         cv2.addWeighted(step.picture, 1.0, self._change, rate - 1, 0.0, self._scenery)
@@ -199,15 +219,6 @@ class Background:
         cv2.addWeighted(self._variance, 1 - 1 / _NOISE_MEMORY, energy, weight, 0.0, self._variance)
         self._ages[0][step.box.top : step.box.bottom] += 1
         self._ages[1][step.box.left : step.box.right] += 1
-
-
-def _scale_young(lines: Array, factors: Array) -> None:
-    """Scales each row by its factor over the largest. Only those at the ends differ, so only they are touched."""
-    top = factors.max()
-    if factors[0] < top or factors[-1] < top:
-        start, stop = np.flatnonzero(factors == top)[[0, -1]]
-        for young in slice(start), slice(stop + 1, None):
-            lines[young] *= (factors[young] / top)[:, None]
 
 
 def _median(values: Array) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from faintsight.bundle import DAMAGED, Bundle
 from faintsight.detections import Detections
 from faintsight.detectors import Findings, Schedule
+from faintsight.detectors.transient.background import scratch_for
 from faintsight.detectors.transient.bank import BankMethod
 from faintsight.detectors.transient.kernel import KernelMethod
 from faintsight.detectors.transient.ledger import Ledger
@@ -41,9 +42,9 @@ class Search:
                 return KernelMethod(band, weights.kernel, scoring, signs)
             return BankMethod(band, weights, scoring, signs, min(_SEEDS * plan.frames, _MOST_SEEDS))
 
-        faster = [1, *(band.views for band in plan.bands)]
+        faster, scratch = [1, *(band.views for band in plan.bands)], scratch_for(shape)
         self.tiers = [
-            Tier(band, band.views // views, shape, weights.memory, method(band))
+            Tier(band, band.views // views, weights.memory, method(band), scratch)
             for band, views in zip(plan.bands, faster, strict=False)
         ]
         self._filter = SpotFilter(weights.spot, shape)

@@ -10,6 +10,7 @@ from faintsight.detectors.transient.background import UNIT
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.registration.geometry import IDENTITY, apply, resampled
 
+_HIGHEST_BAR = round(3.5 * UNIT)
 _AROUND = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across])
 
 
@@ -27,6 +28,7 @@ class History:
         self.times: Array = np.empty(0)
         self.ages: Array = np.empty(0, np.float32)
         """In steps. Dropped frames leave gaps."""
+        self._bar = 0
         self.echo = 0.0
         """The correlation between successive maps."""
 
@@ -62,12 +64,15 @@ class History:
         """The places (n, 2) and signs of the newest map's strongest peaks, strongest first."""
         newest = self._maps[self._slots[0]]
         flat, width = newest.reshape(-1), self.shape[1]
-        bar = round(least * UNIT)
+        bar = max(round(least * UNIT), self._bar)
         strength = np.abs(flat).view(np.uint8) if len(signs) == 2 else flat if signs[0] > 0 else ~flat
         places = np.flatnonzero(strength > bar)
-        if len(places) > 3 * most:
+        # Noise changes slowly, so the next step starts from a bar that would have let just enough through.
+        self._bar = bar + 1 if len(places) > 3 * most else bar - 1 if len(places) < 2 * most else bar
+        self._bar = min(self._bar, _HIGHEST_BAR)
+        if len(places) > 4 * most:
             value = strength.take(places)
-            places = places[value >= np.partition(value, -3 * most)[-3 * most]]
+            places = places[value >= np.partition(value, -4 * most)[-4 * most]]
         value = strength.take(places)
         around = strength.take(places + (_AROUND @ (width, 1))[:, None], mode="clip")
         top = (value > around[:4].max(0)) & (value >= around[4:].max(0))

@@ -112,7 +112,7 @@ def velocity_bank(slowest: float, fastest: float, spacing: float = 0.0) -> Array
 @lru_cache(maxsize=DEPTH)
 def window_weights(steps: int) -> Array:
     """(steps, windows): sums over each window that fits, scaled to unit noise."""
-    lengths = np.unique(np.minimum(WINDOWS, steps))
+    lengths = np.array(sorted({min(window, steps) for window in WINDOWS}))
     weights: Array = ((np.arange(steps)[:, None] < lengths) / np.sqrt(lengths)).astype(np.float32)
     return weights
 

@@ -16,6 +16,7 @@ _ROUNDING = 0.3
 """The noise that rounding to grey levels leaves in one frame, in levels."""
 _BLOCKING, _LIVE_SHARE = 0.4, 0.6
 """Where fewer than this share of pixels change, a codec or a denoiser moves whole patches, by up to so many levels."""
+_WITHOUT_GLOW = 0.98
 _PLAIN_SHIFT_PIXELS = 0.03
 
 
@@ -31,6 +32,8 @@ class Step(NamedTuple):
     """The variance that rounding leaves in one smoothed frame. It averages out."""
     blocking: float
     """The variance of what compression makes up. It does not."""
+    pooling: float
+    """The share of the noise's variance that is left in a mean of 2x2 pixels."""
 
     @property
     def least_variance(self) -> float:
@@ -45,6 +48,8 @@ class SpotFilter:
     def __init__(self, sigma: float, shape: tuple[int, ...]) -> None:
         self._sigma, self._reach = sigma, math.ceil(2.2 * sigma)
         self._centred = self._taps(0.0, self._reach)
+        neighbours = float(self._centred[1:] @ self._centred[:-1] / (self._centred @ self._centred))
+        self._pooling = _WITHOUT_GLOW * ((1 + neighbours) / 2) ** 2
         self._picture = np.empty(shape, np.float32)
         self._noise = _ROUNDING * float(np.square(self._centred).sum())
 
@@ -65,7 +70,7 @@ class SpotFilter:
             # The filter invents what lies beyond the edge, and that does not move with the scenery.
             box = Box(2, shape[0] - 2, 2, shape[1] - 2).seen_through(pose, shape)
         blocking = _BLOCKING * max(1 - average.fresh / _LIVE_SHARE, 0.0) * average.step
-        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2)
+        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2, self._pooling)
 
     def _taps(self, shift: float, reach: int) -> Array:
         taps = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - shift) / self._sigma) ** 2)

@@ -18,10 +18,10 @@ _FEWEST_STEPS = 6
 class Tier:
     """`parts` steps of the next faster tier, or views for the fastest, make one step of this one."""
 
-    def __init__(self, band: Band, parts: int, shape: tuple[int, ...], memory: int, method: Method) -> None:
+    def __init__(self, band: Band, parts: int, memory: int, method: Method, scratch: Array) -> None:
         self.band, self.method = band, method
-        self.history = History(shape, band.seconds)
-        self._parts, self._memory = parts, memory
+        self.history = History(scratch.shape[1:], band.seconds)
+        self._parts, self._memory, self._scratch = parts, memory, scratch
         self._sum: Step | None = None
         self._summed = 0
         self._first: list[Step] = []
@@ -82,5 +82,5 @@ class Tier:
 
     def _start(self) -> list[Sighting]:
         first, self._first = self._first, []
-        self._background = Background(first, self._memory)
+        self._background = Background(first, self._memory, self._scratch)
         return [sighting for step in first for sighting in self.search(step)]
