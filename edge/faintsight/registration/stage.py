@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from faintsight.arrays import Array
@@ -12,13 +14,14 @@ from faintsight.registration.geometry import IDENTITY, apply, distortion, transl
 from faintsight.registration.landmarks import FEWEST, Landmarks
 from faintsight.registration.summing import Average, FrameSum
 from faintsight.registration.view import View
-from faintsight.scaling import to_grey
+from faintsight.scaling import sample, to_grey
 
 _DRIFT_PIXELS = 3.0
 """The reference follows the camera once they are this far apart."""
 _DISTORTION_PIXELS = 6.0
-_KEY_VIEWS, _BARE_VIEWS = 300, 30
-"""How long a key picture serves, with landmarks and without."""
+_KEY_VIEWS, _BARE_VIEWS = 200, 12
+"""How many checks a key picture serves for, with landmarks and without."""
+_STILL_VIEWS, _CHECK_EVERY, _CALM = 12, 4, 1.08
 _KEY_SHARE = 0.7
 """A key picture is replaced when less than this share of the landmarks that it first matched are found."""
 
@@ -48,6 +51,8 @@ class Registration:
         self._key: _Key | None = None
         self._pose: Array = IDENTITY
         self._motion: Array = IDENTITY
+        self._few: Array | None = None
+        self._still, self._usual_change = 0, math.inf
         self._last: tuple[int, float] | None = None
 
     def view(self, frame: Frame) -> View | None:
@@ -61,9 +66,20 @@ class Registration:
         average = self._sum.add(grey, frame.index, t)
         if average is None:
             return None
-        lost = self._follow and not self._locate(average)
+        lost = self._follow and not self._calm(average) and not self._locate(average)
         moved = self._move_reference(average.picture.shape)
         return View(average, self._pose, moved, self._motion, lost)
+
+    def _calm(self, average: Average) -> bool:
+        """Whether this view can go unchecked: the camera has been still, and the picture changed no more than then."""
+        few, before = sample(average.picture).copy(), self._few
+        change = math.inf if before is None else cv2.norm(few, before, cv2.NORM_L2SQR)
+        self._still = self._still + 1 if self._motion is IDENTITY else 0
+        calm = self._still > _STILL_VIEWS and self._still % _CHECK_EVERY > 0 and change < _CALM * self._usual_change
+        self._few = few
+        if not calm:
+            self._usual_change = min(change, 1.5 * self._usual_change + 1e-12)
+        return calm
 
     def _locate(self, average: Average) -> bool:
         key, located = self._key, True
@@ -93,7 +109,7 @@ class Registration:
         centre = np.array([shape[1], shape[0]]) / 2
         drift = apply(self._pose, centre) - centre
         if distortion(self._pose, shape) > _DISTORTION_PIXELS:
-            moved, self._pose = np.linalg.inv(self._pose), IDENTITY
+            moved, self._pose = np.linalg.inv(self._pose), np.eye(3)
         elif np.abs(drift).max() > _DRIFT_PIXELS:
             moved = translation(*-np.rint(drift))
             self._pose = self._pose @ moved

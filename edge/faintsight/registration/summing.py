@@ -12,6 +12,7 @@ from faintsight.scaling import Scale, measure_scale, normalise, sample
 
 _REMEASURE = 256
 """Averages between two looks at the grey level."""
+_CHANGE_FRAMES = 16
 _LONGEST_GAP = 1.5
 """In lengths of a run. Frames further apart would smear a mover."""
 
@@ -26,8 +27,8 @@ class Average(NamedTuple):
     """The index and the time of the middle frame."""
     step: float
     """One grey level of a frame, on the picture's scale."""
-    fresh: float
-    """The share of pixels that change from frame to frame. Compression freezes noise, which brings it near 0."""
+    frozen: float
+    """From 0 for a sensor's own noise, to 1 where a codec or a denoiser holds pixels still and then moves them."""
 
 
 class FrameSum:
@@ -40,7 +41,10 @@ class FrameSum:
         self._sum, self._picture = np.zeros(first.shape, np.float32), np.empty(first.shape, np.float32)
         self._members: list[tuple[int, float]] = []
         self._made = 0
-        self._fresh = 1.0
+        self._seen = 0
+        self._changes = [0.0, 0.0]
+        """The share of pixels that differ from the last frame, and from one of a while ago."""
+        self._earlier: Array | None = None
         self._few: Array | None = None
         self._repeated: Array | None = None
 
@@ -68,7 +72,7 @@ class FrameSum:
             self._step = measure_scale(grey).step
         mean = sum(t for _, t in members) / len(members)
         step = self._step / self._scale.spread
-        return Average(self._picture, len(members), mean, members[len(members) // 2], step, self._fresh)
+        return Average(self._picture, len(members), mean, members[len(members) // 2], step, self._frozen())
 
     def _repeats(self, grey: Array) -> bool:
         """Whole frames are kept and compared only while a sample of them does not change."""
@@ -81,5 +85,17 @@ class FrameSum:
             return True
         else:
             self._repeated = grey.copy()
-        self._fresh += (changed / few.size - self._fresh) * 0.25
+        if self._earlier is not None and before is not None:
+            rate = 1 / min(self._seen, _CHANGE_FRAMES)
+            for lag, count in enumerate((changed, np.count_nonzero(few != self._earlier))):
+                self._changes[lag] += (float(count) / few.size - self._changes[lag]) * rate
+        if self._seen % _CHANGE_FRAMES == 0:
+            self._earlier = few
+        self._seen += 1
         return False
+
+    def _frozen(self) -> float:
+        """Live noise, however weak, changes as many pixels in one frame as in several."""
+        soon, later = self._changes
+        held = min(max((0.85 - soon / (later + 0.02)) / 0.3, 0.0), 1.0)
+        return held * min(max((0.75 - soon) / 0.25, 0.0), 1.0)

@@ -40,7 +40,7 @@ _FALSE_ALARMS = 0.01
 _LOWEST_SCORE = 0.02
 _NOISE_PROOF = 0.5
 """White noise all but never reaches this score along a path. Short footage cannot show that, so it is a floor."""
-_CHOICES = {"spot": (0.75, 0.9, 1.15), "memory": (16, 24, 48), "ridge": (1.0, 1.5, 2.2)}
+_CHOICES = {"spot": (0.8, 1.0, 1.3), "memory": (16, 32, 64), "ridge": (1.0, 1.5, 2.2)}
 _CLEAR_GAIN = 0.03
 _FITTING_SHARE = 0.5
 _MOST_PIECES = 6

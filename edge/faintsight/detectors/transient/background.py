@@ -157,7 +157,7 @@ class Background:
         return min(max(float(ratio[order[weight.searchsorted(weight[-1] / 2)]]), 0.05), 20.0)
 
     def _compare(self, step: Step, known: Box) -> tuple[Array, Array]:
-        """Fills in the change from the scenery. Returns its broad glow and the square of the rest, at half size."""
+        """Fills in the change from the scenery. Returns its broad glow, and the square of the rest at half size."""
         change, gain = self._change, self._gain(step.picture)
         level = _median(step.picture.take(self._probes) - gain * self._scenery.take(self._probes))
         cv2.addWeighted(step.picture, 1.0, self._scenery, -gain, -level, change)
@@ -167,8 +167,8 @@ class Background:
         # Scenery that has just come into view rests on few steps, and its own noise adds to the change.
         self._weigh_young()
         half = self._shrunk(change, 1)
-        glow = cv2.resize(cv2.GaussianBlur(self._shrunk(half, 2), (5, 5), 0.9), self._sizes[1])
-        energy = np.square(np.subtract(half, glow, out=half), out=half)
+        glow = cv2.GaussianBlur(self._shrunk(half, 2), (5, 5), 0.9)
+        energy = np.square(np.subtract(half, cv2.resize(glow, self._sizes[1]), out=half), out=half)
         for strip in Box(*(-(-limit // 2) for limit in known)).outside() if partial else ():
             energy[strip] = self._variance[strip]
         return glow, energy

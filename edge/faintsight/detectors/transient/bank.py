@@ -51,7 +51,7 @@ class BankMethod:
         followed = np.clip(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING), _FOLLOWED, _MOST_FOLLOWED)
         self._search.follow(history, paths.take(np.arange(len(paths.sign)) < followed))
         speed = np.hypot(*paths.terms[:, 1].T)
-        hoped = paths.evidence * np.where(speed > 1.5 * STRIDE, _STREAK_GAIN, 1) / echo_factor(history.echo, speed)
+        hoped = paths.evidence * np.where(speed > 1.5 * STRIDE, _STREAK_GAIN, 1) / echo_factor(history, speed)
         promising = hoped >= self._scoring.least
         if not promising.any():
             return []

@@ -23,7 +23,7 @@ from faintsight.settings import Settings
 
 METHODS = ("bank", "kernel")
 _SIGNS = {"bright": (1,), "dark": (-1,), "both": (1, -1), None: (1, -1)}
-_SEEDS, _MOST_SEEDS = 256, 768
+_SEEDS, _MOST_SEEDS = 200, 768
 """Peaks that are followed in a step: so many for each frame of a view, up to a limit."""
 _SMALLEST_SIDE = 16
 

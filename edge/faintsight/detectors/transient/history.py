@@ -31,6 +31,8 @@ class History:
         self._bar = 0
         self.echo = 0.0
         """The correlation between successive maps."""
+        self.frozen = 0.0
+        """How far a codec or a denoiser has shaped the noise, from 0 to 1."""
 
     def __len__(self) -> int:
         return len(self.times)

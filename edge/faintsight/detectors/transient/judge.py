@@ -24,7 +24,8 @@ _NOISE_WIDTH, _WHITE_ECHO = 3.0, 0.03
 _FAST_CHANCES = 5.0
 _SURGE = 1.8
 """A step counts at most this many deviations above the path's mean."""
-_LEAST_TRAVEL = 4.0
+_LEAST_TRAVEL = (4.0, 9.0)
+"""Pixels, in white noise and in noise that lingers: a codec drags specks along for a few pixels."""
 _SPEED_SLACK = 0.75
 _STREAK = np.linspace(-0.35, 0.35, 5, dtype=np.float32)
 """Where a streak is sampled, in steps from its middle."""
@@ -74,22 +75,22 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
 
     oldest = lengths - 1
     travel = np.linalg.norm(points[:, oldest] - points[:, :1], axis=2)
-    speed = travel / ages[oldest]
-    evidence *= (travel >= np.maximum(_LEAST_TRAVEL, RADII[which])) & (speed >= _SPEED_SLACK * band.slowest)
-    evidence *= (_SPEED_SLACK * speed <= band.fastest) / echo_factor(history.echo, speed)
+    speed, least = travel / ages[oldest], np.interp(history.echo, (_WHITE_ECHO, 0.25), _LEAST_TRAVEL)
+    evidence *= (travel >= np.maximum(least, RADII[which])) & (speed >= _SPEED_SLACK * band.slowest)
+    evidence *= (_SPEED_SLACK * speed <= band.fastest) / echo_factor(history, speed)
     # The faster a path, the more others like it were tried.
     evidence = np.sqrt(np.maximum(np.square(evidence) - _FAST_CHANCES * np.log(np.maximum(speed / STRIDE, 1)), 0))
     best = np.arange(len(sign)), evidence.argmax(1)
     return Verdicts(paths, evidence[best], lengths[best[1]], series, RADII[which[best]], streak)
 
 
-def echo_factor(echo: float, speed: Array) -> Array:
+def echo_factor(history: History, speed: Array) -> Array:
     """How much more a path gathers from noise that lingers than from white noise. `speed` is in pixels a step."""
     lags = np.arange(1, 5)
     overlap = np.exp(-np.square(speed[..., None] * lags / _NOISE_WIDTH))
-    echo = max(echo - _WHITE_ECHO, 0.0)
-    # Such noise also has longer tails, at any speed.
-    factor: Array = np.sqrt(1 + 0.5 * echo + 2 * overlap @ echo**lags)
+    echo = max(history.echo - _WHITE_ECHO, 0.0)
+    # Such noise also has longer tails, at any speed, and most of all after a codec.
+    factor: Array = np.sqrt(1 + 0.5 * echo + 2 * overlap @ echo**lags) * (1 + 0.15 * history.frozen)
     return factor
 
 

@@ -22,7 +22,7 @@ _SEED = 2.7
 """The least peak, in deviations."""
 _BANK_LAGS = 3
 _BANK_SPACING = 0.5
-_PAIRED_PEAKS = 112
+_PAIRED_PEAKS = 96
 _CLEAR = 7.0
 """A path with this much evidence stays in the search even when the beam is full."""
 _MOST_CLEAR = 200

@@ -11,7 +11,7 @@ from faintsight.arrays import Array
 from faintsight.detections import score_of
 from faintsight.detectors.transient.history import History
 
-_EVEN_ODDS = 7.0
+_EVEN_ODDS = 7.3
 """Deviations of evidence that score 0.5 in a frame of `_UNIT_AREA`."""
 _UNIT_AREA = 128 * 128
 _SLOPE = 3.0

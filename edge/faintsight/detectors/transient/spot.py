@@ -14,8 +14,8 @@ from faintsight.registration.view import View
 
 _ROUNDING = 0.3
 """The noise that rounding to grey levels leaves in one frame, in levels."""
-_BLOCKING, _LIVE_SHARE = 0.4, 0.6
-"""Where fewer than this share of pixels change, a codec or a denoiser moves whole patches, by up to so many levels."""
+_BLOCKING = 0.4
+"""What a codec makes up, in levels. It moves whole patches, so the spot filter does not lessen it."""
 _WITHOUT_GLOW = 0.98
 _PLAIN_SHIFT_PIXELS = 0.03
 
@@ -32,6 +32,7 @@ class Step(NamedTuple):
     """The variance that rounding leaves in one smoothed frame. It averages out."""
     blocking: float
     """The variance of what compression makes up. It does not."""
+    frozen: float
     pooling: float
     """The share of the noise's variance that is left in a mean of 2x2 pixels."""
 
@@ -46,8 +47,8 @@ class Step(NamedTuple):
 
 class SpotFilter:
     def __init__(self, sigma: float, shape: tuple[int, ...]) -> None:
-        self._sigma, self._reach = sigma, math.ceil(2.2 * sigma)
-        self._centred = self._taps(0.0, self._reach)
+        self._sigma, self._reach = sigma, math.ceil(2.9 * sigma)
+        self._centred = self._taps(0.0, math.ceil(1.9 * sigma))
         neighbours = float(self._centred[1:] @ self._centred[:-1] / (self._centred @ self._centred))
         self._pooling = _WITHOUT_GLOW * ((1 + neighbours) / 2) ** 2
         self._picture = np.empty(shape, np.float32)
@@ -57,20 +58,20 @@ class SpotFilter:
         """The picture is overwritten by the next step."""
         average, pose, shape = view.average, view.pose, self._picture.shape
         box = whole(shape)
-        if pose is IDENTITY:
+        if pose is IDENTITY:  # The camera has never moved, so shorter taps will do.
             picture = cv2.sepFilter2D(average.picture, -1, self._centred, self._centred, self._picture)
         else:
-            across = down = self._centred
+            across = down = self._taps(0.0, self._reach)
             if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
                 # Taps that are off centre shift by a fraction of a pixel without the blur of an interpolation.
                 x, y = pose[:2, :2] @ (shape[1] / 2, shape[0] / 2) + pose[:2, 2] - (shape[1] / 2, shape[0] / 2)
-                across, down = (self._taps(shift - round(shift), self._reach + 1) for shift in (x, y))
+                across, down = (self._taps(shift - round(shift), self._reach) for shift in (x, y))
                 pose = translation(round(x), round(y))
             picture = resampled(cv2.sepFilter2D(average.picture, -1, across, down, self._picture), pose)
             # The filter invents what lies beyond the edge, and that does not move with the scenery.
             box = Box(2, shape[0] - 2, 2, shape[1] - 2).seen_through(pose, shape)
-        blocking = _BLOCKING * max(1 - average.fresh / _LIVE_SHARE, 0.0) * average.step
-        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2, self._pooling)
+        blocking = _BLOCKING * average.frozen * average.step
+        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2, average.frozen, self._pooling)
 
     def _taps(self, shift: float, reach: int) -> Array:
         taps = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - shift) / self._sigma) ** 2)

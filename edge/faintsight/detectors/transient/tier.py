@@ -56,7 +56,7 @@ class Tier:
     def search(self, step: Step) -> list[Sighting]:
         if self._background:
             self._background.whiten(step, self.history.next_map(step.t))
-            self.history.echo = self._background.echo
+            self.history.echo, self.history.frozen = self._background.echo, step.frozen
             return self.method.sightings(self.history, False)
         self._first.append(step._replace(picture=step.picture.copy()))
         return self._start() if len(self._first) == WARM_UP else []

@@ -36,9 +36,9 @@ class KernelWeights(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Weights(msgspec.Struct, frozen=True, kw_only=True):
-    spot: Annotated[float, Meta(ge=0.5, le=3)] = 0.9
+    spot: Annotated[float, Meta(ge=0.5, le=3)] = 1.0
     """The deviation of the spot filter, in pixels."""
-    memory: Annotated[int, Meta(ge=8, le=256)] = 24
+    memory: Annotated[int, Meta(ge=8, le=256)] = 32
     """Steps that the scenery is averaged over."""
     ridge: Annotated[float, Meta(ge=0)] = 1.5
     """How much of a path's evidence is lost when paths beside it gather some too."""

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from faintsight import Frame
+from faintsight.registration.geometry import IDENTITY, Box, apply, resampled, translation
+from faintsight.registration.stage import Registration
+from faintsight.sim.movers import Mover, exposed, with_movers
+from faintsight_train.transient.trials import SHAPE, TROUBLES
+
+CORNERS = np.array([[20.0, 20], [170, 20], [20, 140], [170, 140]])
+
+
+@pytest.mark.parametrize("name", ["shake with roll", "pan of 45 px/s", "turn and descent", "jolt of 40 px"])
+def test_the_camera_is_followed(name):
+    trial, registration = TROUBLES[name], Registration(30)
+    chained, reference = np.eye(3), np.eye(3)
+    for frame, _ in zip(trial.film(4, empty=True)[0], range(80), strict=False):
+        view = registration.view(frame)
+        assert not view.lost
+        chained = view.motion @ chained
+        reference = reference if view.moved is None else reference @ view.moved
+        truth = apply(trial.camera(frame.index) @ np.linalg.inv(trial.camera(0)), CORNERS)
+        assert np.abs(apply(chained, CORNERS) - truth).max() < 0.7
+        np.testing.assert_allclose(view.pose @ np.linalg.inv(reference), chained, atol=1e-6)
+        assert np.abs(apply(view.pose, CORNERS) - CORNERS).max() < 10
+
+
+def test_a_still_camera_has_no_motion_whatever_the_light_and_the_plants():
+    for name in "exposure steps", "waving plants":
+        registration = Registration(30)
+        views = [registration.view(frame) for frame in TROUBLES[name].film(4)[0]]
+        assert max(np.abs(apply(view.pose, CORNERS) - CORNERS).max() for view in views) < 0.1
+
+
+def test_a_flock_in_an_empty_sky_is_not_taken_for_scenery():
+    flock = [Mover(40 + 30 * n, 40 + 20 * n, 0, 0.5, 0.1, 80, 1.2) for n in range(4)]
+    pictures = exposed(with_movers([np.full(SHAPE, 90)] * 30, flock), 2, np.random.default_rng(0))
+    registration = Registration(30)
+    views = [registration.view(Frame(pixels, n, n / 30)) for n, pixels in enumerate(pictures)]
+    assert all(view.pose is IDENTITY and not view.lost for view in views)
+
+
+def test_frames_are_averaged_into_views():
+    rng, registration = np.random.default_rng(0), Registration(100, frames=4)
+    views = [registration.view(Frame(rng.random((40, 40)), n, n / 100)) for n in range(8)]
+    assert [view is not None for view in views] == [False, False, False, True] * 2
+    assert views[-1].average.middle == (6, 0.06)
+    assert views[-1].average.t == pytest.approx(0.055)
+
+
+def test_whole_shifts_copy_pixels_and_boxes_follow():
+    picture, shift = np.arange(48, dtype=np.float32).reshape(6, 8), translation(2, -1)
+    box = Box(0, 6, 0, 8).seen_through(shift, picture.shape)
+    assert box == Box(1, 6, 0, 6)
+    np.testing.assert_array_equal(resampled(picture, shift)[1:, :6], picture[:5, 2:])
