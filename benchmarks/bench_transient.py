@@ -32,9 +32,23 @@ SEED = 73_100
 """No seed from here on, and no background from a test folder, was used in development."""
 SCENES, MORE_SCENES = 8, 24
 NARROW = {"speed": "170:340"}
-DEVELOPED_ON = {"IR_BIRD_003", "IR_BIRD_006", "IR_BIRD_014", "IR_BIRD_026", "IR_DRONE_151", "noise_01", "skyline", "lighting"}
+DEVELOPED_ON = {
+    "IR_BIRD_003",
+    "IR_BIRD_006",
+    "IR_BIRD_014",
+    "IR_BIRD_026",
+    "IR_DRONE_151",
+    "noise_01",
+    "skyline",
+    "lighting",
+}
 MOVING_CAMERA = {"IR_BIRD_006", "IR_BIRD_011"}
-EMPTY_CLIPS = {"lepton/noise_01.tif": 9, "lepton/noise_03.tif": 9, "lepton/skyline.tif": 9, "pi-camera/lighting.h264": 30}
+EMPTY_CLIPS = {
+    "lepton/noise_01.tif": 9,
+    "lepton/noise_03.tif": 9,
+    "lepton/skyline.tif": 9,
+    "pi-camera/lighting.h264": 30,
+}
 LONG_RUN = """
 import sys, numpy as np, cv2, faintsight
 cv2.setNumThreads(1)
@@ -229,7 +243,18 @@ def speed(kernel, folder):
     spent = []
     for source in short, stack:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        command = [sys.executable, "-m", "faintsight", "run", "transient", source, "--fps", "2000", "--speed", "170:340"]
+        command = [
+            sys.executable,
+            "-m",
+            "faintsight",
+            "run",
+            "transient",
+            source,
+            "--fps",
+            "2000",
+            "--speed",
+            "170:340",
+        ]
         subprocess.run(command, check=True, capture_output=True)
         spent.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     output = subprocess.run([sys.executable, "-c", LONG_RUN, stack], check=True, capture_output=True, text=True).stdout
@@ -253,7 +278,13 @@ def main():
         footage = "sim:noise,clutter=100,width=128,height=128,fps=2000,frames=2000,noise=4,seed=104"
         harness.faintsight("train", "transient", footage, "--method", "kernel", "-o", folder / "model")
         harness.faintsight("export", folder / "model", "-o", kernel := folder / "kernel")
-        blocks = [*crossings(kernel), *real_clips(), *simulated_trials(), *kernel_method(kernel), *speed(kernel, folder)]
+        blocks = [
+            *crossings(kernel),
+            *real_clips(),
+            *simulated_trials(),
+            *kernel_method(kernel),
+            *speed(kernel, folder),
+        ]
     terms = (
         "Coverage is the share of a mover's 40-frame stretches that have a detection under 3 px from its true place. A "
         "stray is a detection 6 px or more from any truth. Unless stated, it is the shipped bundle with default settings."

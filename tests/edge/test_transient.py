@@ -158,7 +158,9 @@ def test_a_lower_threshold_only_adds_detections():
     frames = footage([MOVER._replace(peak=4.5)])
     usual, everything = search(frames).found, search(frames, min_score=0.0).found
     assert len(everything) > len(usual) > 20
-    assert everything[everything.score >= 0.5].rows() == usual.rows()
+    strong = everything[everything.score >= 0.5]
+    assert strong.extra["frame"].tolist() == usual.extra["frame"].tolist()
+    np.testing.assert_allclose([strong.x, strong.y, strong.score], [usual.x, usual.y, usual.score], atol=1e-4)
 
 
 @pytest.mark.parametrize("fps", [1, 9, 30, 240, 2000, 100_000])

@@ -64,7 +64,7 @@ def test_a_pulse_has_the_stated_mean_power():
 
 
 def test_reproduce_prints_every_experiment(cli):
-    out = cli("reproduce", "transient", EMPTY, "--trials", 2000).ok().out
+    out = cli("reproduce", "transient", EMPTY + ",frames=192", "--trials", 2000).ok().out
     rows = [line.split() for line in out.splitlines() if line.startswith("kernel  ")]
     by_snr, by_width, *_, on_footage = ([float(cell) for cell in row[1:]] for row in rows)
     assert by_snr == sorted(by_snr)

@@ -47,6 +47,11 @@ def whole(shape: tuple[int, ...]) -> Box:
     return Box(0, shape[0], 0, shape[1])
 
 
+def interior(shape: tuple[int, ...]) -> Box:
+    """Without the rim, where a filter has made up what lies beyond the edge."""
+    return Box(2, shape[0] - 2, 2, shape[1] - 2)
+
+
 def translation(x: float, y: float) -> Array:
     return np.array([[1.0, 0.0, x], [0.0, 1.0, y], [0.0, 0.0, 1.0]])
 

@@ -26,8 +26,8 @@ _CORRELATED = 14.0
 """Pixels that share one sample of noise after the blur."""
 _FINEST_PIXELS = 0.02
 """No patch is trusted further than this, so that the few sharpest cannot outvote the rest."""
-_SIGNIFICANT = 40.0
-"""The chi-square, on six parameters, from which a change of pose is believed."""
+_SIGNIFICANT, _MOVING = 40.0, 12.0
+"""The chi-square, on six parameters, from which a change of pose is believed: of a still camera, and a moving one."""
 _PRIOR = np.diag([1.0, 1.0, 0.05, 1.0, 1.0, 0.05])
 """Holds what the scene leaves open, such as a slide along a bare horizon."""
 _COARSE_SIDE = 128
@@ -90,7 +90,9 @@ class Landmarks:
         if fitted is None:
             return None
         self.certain = True
-        return last if fitted[0] is last else self._simplest(*fitted, last)
+        return (
+            last if fitted[0] is last else self._simplest(*fitted, last, _SIGNIFICANT if expected is last else _MOVING)
+        )
 
     def _fit(self, picture: Array, pose: Array, last: Array) -> tuple[Array, Array] | None:
         """Gauss-Newton from a guess. Returns the pose and the information matrix of its parameters."""
@@ -137,13 +139,13 @@ class Landmarks:
         matrix[:2] += change.reshape(2, 3) @ self._centring
         return matrix
 
-    def _simplest(self, pose: Array, information: Array, last: Array) -> Array:
+    def _simplest(self, pose: Array, information: Array, last: Array, bar: float) -> Array:
         """The last pose, or else a shift of it, if the fit allows. A still camera then has no motion at all."""
         gap = ((np.linalg.solve(pose, last) - np.eye(3))[:2] @ np.linalg.inv(self._centring)).ravel()
-        if gap @ information @ gap < _SIGNIFICANT:
+        if gap @ information @ gap < bar:
             return last
         gap[2::3] -= np.linalg.solve(information[2::3, 2::3], information[2::3] @ gap)
-        if gap @ information @ gap < _SIGNIFICANT:
+        if gap @ information @ gap < bar:
             shifted = last.copy()
             shifted[:2, 2] = (pose @ self._as_map(gap))[:2, 2]
             return shifted

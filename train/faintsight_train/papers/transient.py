@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -33,7 +33,6 @@ _PUBLISHED = {
     "background modelling": 0.4312,
     "top-hat": 0.1835,
 }
-_MAD_TO_SIGMA = 1.4826
 _FOOTAGE_DECIBELS = (0.0, 10.0, 20.0)
 _GRID, _FEWEST_FRAMES, _EMPTY_PIXELS = 12, 80, 6000
 
@@ -77,10 +76,9 @@ def _noise(series: Array) -> Array:
 
 
 def fitted_kernel(fitting: Series) -> KernelWeights:
-    """One set of parameters for a steady background and the steepest."""
-    steady, steep = (map(rivals.summed, fitting.of(Case(power=power))) for power in (0, 4))
-    empty, pulsed = (np.c_[one[:, ::2], other[:, 1::2]] for one, other in zip(steady, steep, strict=True))
-    return fit_kernel(empty, pulsed, KernelWeights(trend=3))[0]
+    """One set of parameters for all cases, fitted on the steepest background."""
+    empty, pulsed = map(rivals.summed, fitting.of(Case(power=4)))
+    return fit_kernel(empty, pulsed, KernelWeights(trend=4))[0]
 
 
 def reproduce(pieces: Mapping[str, Piece], trials: int, seed: int) -> Page:
@@ -186,7 +184,7 @@ def _footage(
         count, height, width = piece.frames.shape
         if count < _FEWEST_FRAMES or min(height, width) < 2 * _GRID:
             raise InputError(name, "is too short or too small", f"give {_FEWEST_FRAMES} frames or more")
-        noise = piece.noise
+        noise = _local_noise(piece.frames, piece.noise)
         busy = np.zeros((height, width), np.uint8)
         for across, down in (place for path in piece.labelled for place in path[~np.isnan(path[:, 0])]):
             cv2.circle(busy, (round(across), round(down)), round(2 * LOOSE_RADIUS), 1, -1)
@@ -195,7 +193,7 @@ def _footage(
         times, headings = rng.uniform(0.25, 0.75, len(x)) * count, rng.uniform(0, 2 * np.pi, len(x))
         found = []
         for decibels in _FOOTAGE_DECIBELS:
-            peak = Case(decibels).peak() * noise
+            peak = Case(decibels).peak() * piece.noise
             movers = [
                 Mover(across, down, at, 0.12, heading, peak, first=int(at) - 25, last=at + 25)
                 for across, down, at, heading in np.c_[x, y, times, headings].tolist()
@@ -212,15 +210,22 @@ def _footage(
     page.table(["Pd", *(f"{decibels:g} dB" for decibels in _FOOTAGE_DECIBELS), "Paper, its own footage"], rows)
 
 
-def _statistics(
-    methods: Mapping[str, Statistic], frames: Sequence[Array] | Array, pixels: Array, noise: float
-) -> dict[str, Array]:
-    images = np.asarray(frames, np.float32)
-    series = images.reshape(len(images), -1)[:, pixels]
-    series = (
-        series - series[0] - np.median(images[:, ::4, ::4] - images[0, ::4, ::4], axis=(1, 2))[:, None]
-    ) / np.float32(noise)
-    # Real noise lingers and differs from place to place, so a restless pixel is measured by its own sums.
-    series /= np.maximum(_MAD_TO_SIGMA * np.median(np.abs(rivals.without_trend(rivals.summed(series))), axis=0), 1)
-    hats = (cv2.morphologyEx(image, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8)).take(pixels) for image in images)
-    return {**{name: method(series) for name, method in methods.items()}, "top-hat": np.max(list(hats), axis=0)}
+def _levelled(frames: Array) -> Array:
+    """Each frame less the first, and less the change of level that the whole picture shares."""
+    change = frames.astype(np.float32) - frames[0]
+    levelled: Array = change - np.median(change[:, ::4, ::4], axis=(1, 2), keepdims=True)
+    return levelled
+
+
+def _local_noise(frames: Array, least: float) -> Array:
+    """Real noise lingers and differs from place to place, so it is measured on the sums around each pixel."""
+    rest = rivals.without_trend(rivals.summed(_levelled(frames).reshape(len(frames), -1)))
+    noise: Array = np.sqrt(np.maximum(cv2.blur(rest.var(0).reshape(frames.shape[1:]), (7, 7)), np.float32(least**2)))
+    return noise
+
+
+def _statistics(methods: Mapping[str, Statistic], frames: Array, pixels: Array, noise: Array) -> dict[str, Array]:
+    series = _levelled(frames).reshape(len(frames), -1)[:, pixels] / noise.take(pixels)
+    square = np.ones((5, 5), np.uint8)
+    hats = [cv2.morphologyEx(frame.astype(np.float32), cv2.MORPH_TOPHAT, square).take(pixels) for frame in frames]
+    return {**{name: method(series) for name, method in methods.items()}, "top-hat": np.max(hats, axis=0)}

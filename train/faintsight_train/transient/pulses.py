@@ -24,7 +24,7 @@ CHOICES: Mapping[str, Sequence[float]] = {
     "triangular_width": (4.0, 12.0, 32.0),
     "laplacian_width": (4.0, 12.0, 32.0),
 }
-_CLEAR_GAIN = 0.003
+_CLEAR_GAIN = 0.015
 _TAIL, _TAIL_DEVIATIONS = 1e-4, 3.72
 
 

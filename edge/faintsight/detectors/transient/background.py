@@ -9,7 +9,7 @@ import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.detectors.transient.spot import Step
-from faintsight.registration.geometry import Box, resampled, whole
+from faintsight.registration.geometry import Box, interior, resampled, whole
 from faintsight.scaling import sample
 
 WARM_UP = 9
@@ -95,7 +95,7 @@ class Background:
 
     def move(self, matrix: Array) -> None:
         """Follows the reference. `matrix` maps the new one to the old."""
-        self._scenery = resampled(self._scenery, matrix)
+        known, self._scenery = self._known(), resampled(self._scenery, matrix)
         halved = _HALVING @ matrix @ np.linalg.inv(_HALVING)
         self._variance = resampled(self._variance, halved, cv2.INTER_LINEAR)
         centre = np.array([self._shape[1] / 2, self._shape[0] / 2, 1.0])
@@ -103,7 +103,7 @@ class Background:
         self._ages = [
             ages.take(np.arange(len(ages)) + shift, mode="clip") for ages, shift in zip(self._ages, shifts, strict=True)
         ]
-        self._forget_outside(whole(self._shape).seen_through(matrix, self._shape))
+        self._forget_outside(known.overlap(interior(self._shape)).seen_through(matrix, self._shape))
         self._spread_variance()
         self._steps, self._last_sample = 0, None
 

@@ -22,6 +22,8 @@ _CHANCE, _SPILL = 1.1, 0.05
 """The variance of a ring's sums that white noise explains, and the share of its own sum that a mover spills."""
 _NOISE_WIDTH, _WHITE_ECHO = 3.0, 0.03
 _FAST_CHANCES = 5.0
+_STAYING = (0.55, 0.9)
+"""A path loses its evidence as the best fixed place on it gathers from this share of it to that."""
 _SURGE = 1.8
 """A step counts at most this many deviations above the path's mean."""
 _LEAST_TRAVEL = (4.0, 9.0)
@@ -72,6 +74,12 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
     single, summed = ((spread * beyond).sum(1) / beyond.sum(1) for spread in (tails @ np.square(windows), rings.var(2)))
     lingering = np.maximum(summed - _CHANCE - np.square(_SPILL * centre), 0)
     evidence = own * np.maximum(1 - weights.ridge * ridge, 0) / np.sqrt(np.maximum(single, 1) ** 0.5 + lingering)
+
+    # A lamp that comes on gathers as much by staying in one place as any path through it does.
+    fixed = sign[..., None] * history.values(
+        np.broadcast_to(points[:, ::2, None], (*points[:, ::2].shape[:2], *points.shape[1:]))
+    )
+    evidence *= np.interp((fixed @ windows).max(1) / centre, _STAYING, (1, 0))
 
     oldest = lengths - 1
     travel = np.linalg.norm(points[:, oldest] - points[:, :1], axis=2)

@@ -106,7 +106,7 @@ class Ledger:
         places["spacing"] = every * band.seconds / band.views
         places["due"] = views["t"] + (DEPTH - 1) * band.seconds
         # A slower tier may see the same mover, and its window is longer.
-        places["kept"] = views["t"] + 4 * DEPTH * band.seconds
+        places["kept"] = views["t"] + 7 * DEPTH * band.seconds
         if len(views) and np.ptp(pixel, axis=0).max() < _FIXED_PIXELS < _CAMERA_PIXELS < np.ptp(point, axis=0).max():
             return places[:0]
         inside: Array = places[((pixel > -0.5) & (pixel < np.array(self._shape[::-1]) - 0.5)).all(1)]

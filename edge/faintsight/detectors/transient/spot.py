@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from faintsight.arrays import Array
-from faintsight.registration.geometry import IDENTITY, Box, distortion, resampled, translation, whole
+from faintsight.registration.geometry import IDENTITY, Box, distortion, interior, resampled, translation, whole
 from faintsight.registration.view import View
 
 _ROUNDING = 0.3
@@ -42,7 +42,9 @@ class Step(NamedTuple):
 
     def moved(self, matrix: Array) -> Step:
         picture = resampled(self.picture, matrix)
-        return self._replace(picture=picture, box=self.box.seen_through(matrix, picture.shape))
+        return self._replace(
+            picture=picture, box=self.box.overlap(interior(picture.shape)).seen_through(matrix, picture.shape)
+        )
 
 
 class SpotFilter:
@@ -68,10 +70,18 @@ class SpotFilter:
                 across, down = (self._taps(shift - round(shift), self._reach) for shift in (x, y))
                 pose = translation(round(x), round(y))
             picture = resampled(cv2.sepFilter2D(average.picture, -1, across, down, self._picture), pose)
-            # The filter invents what lies beyond the edge, and that does not move with the scenery.
-            box = Box(2, shape[0] - 2, 2, shape[1] - 2).seen_through(pose, shape)
+            box = interior(shape).seen_through(pose, shape)
         blocking = _BLOCKING * average.frozen * average.step
-        return Step(picture, box, average.t, average.frames, (self._noise * average.step) ** 2, blocking**2, average.frozen, self._pooling)
+        return Step(
+            picture,
+            box,
+            average.t,
+            average.frames,
+            (self._noise * average.step) ** 2,
+            blocking**2,
+            average.frozen,
+            self._pooling,
+        )
 
     def _taps(self, shift: float, reach: int) -> Array:
         taps = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - shift) / self._sigma) ** 2)
