@@ -23,7 +23,7 @@ from loop_soak import FAULTS, WARM_UP_SHARE, soak
 sys.path.append(str(harness.HERE.parent / "tests"))
 
 from board_helpers import heartbeat, more_frames
-from faintsight import Frame, Listener, Report, load, loop
+from faintsight import Detections, Frame, Listener, Report, load, loop
 from faintsight.health import Health
 from faintsight.settings.board import CameraSettings
 from faintsight.sim.scene import Scene, render
@@ -42,13 +42,16 @@ TRIALS = 3
 
 
 class Known:
-    """A pipeline that takes no time."""
+    """A pipeline that knows its answer, and takes no CPU time."""
 
-    def __init__(self, detections):
-        self._detections = detections
+    def __init__(self, detections, seconds=0.0):
+        self._detections, self._seconds = detections, seconds
 
     def reports(self, frames):
-        return ((frame, Report(frame.index, frame.t, None, self._detections)) for frame in frames)
+        for frame in frames:
+            if self._seconds:
+                time.sleep(self._seconds)
+            yield frame, Report(frame.index, frame.t, None, self._detections)
 
 
 def from_memory(count):
@@ -86,37 +89,39 @@ def cost():
 
 
 def overload():
-    pipeline = load("point", fps=30)
+    point, steady = load("point", fps=30), Known(Detections(), 0.04)
     pictures = [np.tile(pixels, (3, 3)) for pixels in PICTURES]
     rows = []
-    for name, every_frame in ("Newest frame", False), ("Queue of 32, after it has overflowed", True):
-        started = time.monotonic()
-        for pixels in pictures * 2:
-            pipeline.process(pixels)
-        works, latencies, last = _overloaded(pipeline, pictures, (time.monotonic() - started) / 32, every_frame)
+    for name, pipeline, every_frame in [
+        ("`point`, newest frame", point, False),
+        ("Steady, newest frame", steady, False),
+        ("Steady, queue of 32 after it has overflowed", steady, True),
+    ]:
+        works, latencies, last = _overloaded(pipeline, pictures, every_frame)
         ratios = [*np.percentile(latencies, [50, 99]), np.percentile(works, 99)] / np.mean(works)
         spread = (f"{ratio:.2f}" for ratio in ratios)
         rows.append([name, f"{1000 * np.mean(works):.0f}", f"{last:.2f}", *spread])
     return [
         "## A source twice as fast as the detector",
-        "`point` on 1920x1536 frames, from a camera thread that runs at twice the rate just measured. Latency is "
+        "`point` on 1920x1536 frames, from a camera thread that keeps to twice the detector's rate. Latency is "
         "wall time from capture to report over 400 frames, in units of the mean time that a frame took in that run. "
-        "The last column shows how much the work itself varied.",
-        harness.table(
-            ["The detector gets", "Work, ms", "Overload", "Latency, median", "Latency, 99%", "Work, 99%"], rows
-        ),
+        "The last column shows how much the work itself varied: other processes stretch `point`'s. "
+        "The steady detector only sleeps, so its rows show the loop's own share.",
+        harness.table(["Detector", "Work, ms", "Overload", "Latency, median", "Latency, 99%", "Work, 99%"], rows),
     ]
 
 
-def _overloaded(pipeline, pictures, work, every_frame):
-    def camera(wanted):
-        start = time.monotonic()
-        for index in itertools.takewhile(lambda _: wanted(), itertools.count()):
-            due = start + index * work / 2
-            time.sleep(max(due - time.monotonic(), 0))
-            yield Shot(pictures[index % len(pictures)], due, work / 2, monotonic=True)
-
+def _overloaded(pipeline, pictures, every_frame):
     taken, done = [], []
+
+    def camera(wanted):
+        due = time.monotonic()
+        for pixels in itertools.takewhile(lambda _: wanted(), itertools.cycle(pictures)):
+            recent = [end - start for start, (end, *_) in zip(taken, done, strict=False)][-30:]
+            interval = np.mean(recent or [0.02]) / 2
+            due += interval
+            time.sleep(max(due - time.monotonic(), 0))
+            yield Shot(pixels, due, interval, monotonic=True)
 
     def noted(frames):
         for frame in frames:
