@@ -1,6 +1,6 @@
 """The loop's cost, its latency when overloaded, how soon it notices faults and stops, and a soak.
 
-Needs `make system-parts`. The soak takes about ten minutes of one core.
+Needs `make system-parts`. The soak takes about ten minutes of one core; an argument gives it fewer frames.
 """
 
 import harness  # isort: skip
@@ -184,8 +184,8 @@ def _fault(fault):
             return noticed - begun, time.monotonic() - noticed, status
 
 
-def soaked():
-    result = soak(1_000_000)
+def soaked(frames):
+    result = soak(frames)
     print(result, file=sys.stderr)
     row = [
         f"{result['frames']:,}",
@@ -205,5 +205,5 @@ def soaked():
 if __name__ == "__main__":
     logging.getLogger("faintsight").setLevel(logging.ERROR)
     # First, while the process holds nothing else.
-    soak_blocks = soaked()
+    soak_blocks = soaked(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
     harness.publish("loop", "The loop", [*cost(), *overload(), *faults(), *soak_blocks])
