@@ -13,16 +13,18 @@ CORNERS = np.array([[20.0, 20], [170, 20], [20, 140], [170, 140]])
 @pytest.mark.parametrize("name", ["shake with roll", "pan of 45 px/s", "turn and descent", "jolt of 40 px"])
 def test_the_camera_is_followed(name):
     trial, registration = TROUBLES[name], Registration(30)
-    chained, reference = np.eye(3), np.eye(3)
+    chained, reference, errors = np.eye(3), np.eye(3), []
     for frame, _ in zip(trial.film(4, empty=True)[0], range(80), strict=False):
         view = registration.view(frame)
         assert not view.lost
         chained = view.motion @ chained
         reference = reference if view.moved is None else reference @ view.moved
         truth = apply(trial.camera(frame.index) @ np.linalg.inv(trial.camera(0)), CORNERS)
-        assert np.abs(apply(chained, CORNERS) - truth).max() < 0.7
+        errors.append(np.abs(apply(chained, CORNERS) - truth).max())
         np.testing.assert_allclose(view.pose @ np.linalg.inv(reference), chained, atol=1e-6)
         assert np.abs(apply(view.pose, CORNERS) - CORNERS).max() < 10
+    assert np.median(errors) < 0.35
+    assert max(errors) < 1
 
 
 def test_a_still_camera_has_no_motion_whatever_the_light_and_the_plants():

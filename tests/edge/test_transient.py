@@ -113,6 +113,12 @@ def test_a_hot_pixel_of_a_panning_camera_is_not_a_mover():
     assert not len(search(frames).found)
 
 
+def test_scenery_that_drifts_too_faintly_to_follow_is_not_a_swarm():
+    specks = 100 + 1.5 * np.random.default_rng(2).standard_normal((96, 200)).astype(np.float32) ** 3 / 2
+    frames = exposed((specks[:, n : n + 96].clip(88, 112) for n in range(80)), 4.0, np.random.default_rng(3))
+    assert len(search(frames, transient={"stabilise": False}).found) < 5
+
+
 def test_a_cut_is_reported_and_the_search_goes_on():
     trial = MOVERS["bright, 27 px/s"]
     (before, _), (after, paths) = trial.film(1, empty=True), trial.film(2)

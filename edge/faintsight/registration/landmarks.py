@@ -37,7 +37,7 @@ _PLANE = np.linalg.qr(np.c_[np.ones(_INNER**2), _GRID[_RIM:-_RIM, _RIM:-_RIM].re
 
 
 class Landmarks:
-    """`step` is the picture's grey level: patches with less contrast hold only the marks of compression."""
+    """`step` is the grey level of a compressed picture: patches with less contrast hold only the marks of compression."""
 
     def __init__(self, picture: Array, step: float) -> None:
         self._shape = picture.shape
@@ -140,15 +140,14 @@ class Landmarks:
         return matrix
 
     def _simplest(self, pose: Array, information: Array, last: Array, bar: float) -> Array:
-        """The last pose, or else a shift of it, if the fit allows. A still camera then has no motion at all."""
-        gap = ((np.linalg.solve(pose, last) - np.eye(3))[:2] @ np.linalg.inv(self._centring)).ravel()
-        if gap @ information @ gap < bar:
+        """The last pose, or else a plain shift, if the fit allows. A still camera then has no motion at all."""
+        changes = (np.linalg.inv(pose) @ np.stack([last, np.eye(3)]) - np.eye(3))[:, :2] @ np.linalg.inv(self._centring)
+        to_last, to_shift = changes.reshape(2, 6)
+        if to_last @ information @ to_last < bar:
             return last
-        gap[2::3] -= np.linalg.solve(information[2::3, 2::3], information[2::3] @ gap)
-        if gap @ information @ gap < bar:
-            shifted = last.copy()
-            shifted[:2, 2] = (pose @ self._as_map(gap))[:2, 2]
-            return shifted
+        to_shift[2::3] -= np.linalg.solve(information[2::3, 2::3], information[2::3] @ to_shift)
+        if to_shift @ information @ to_shift < bar:
+            return translation(*(pose @ self._as_map(to_shift))[:2, 2])
         return pose
 
 

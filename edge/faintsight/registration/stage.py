@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -19,20 +18,62 @@ from faintsight.scaling import sample, to_grey
 _DRIFT_PIXELS = 3.0
 """The reference follows the camera once they are this far apart."""
 _DISTORTION_PIXELS = 6.0
-_KEY_VIEWS, _BARE_VIEWS = 200, 12
+_KEY_VIEWS, _BARE_VIEWS = 200, 20
 """How many checks a key picture serves for, with landmarks and without."""
 _STILL_VIEWS, _CHECK_EVERY, _CALM = 12, 4, 1.08
+_BINNINGS = (1, 2, 4)
 _KEY_SHARE = 0.7
 """A key picture is replaced when less than this share of the landmarks that it first matched are found."""
 
 
-@dataclass
 class _Key:
-    landmarks: Landmarks
-    from_reference: Array
-    to_picture: Array
-    views: int = 0
-    first_found: int = 0
+    """A picture that later ones are matched to. If its detail is lost in the noise, it is binned until that shows."""
+
+    def __init__(self, average: Average, from_reference: Array) -> None:
+        self.from_reference = from_reference
+        self.views = 0
+        self._first_found = 0
+        self._to_picture: Array = IDENTITY
+        """In binned pixels."""
+        options = []
+        for binning in _BINNINGS:
+            options.append((Landmarks(_binned(average.picture, binning), average.step * average.frozen), binning))
+            if options[-1][0].count >= 2 * FEWEST:
+                break
+        self.landmarks, self._binning = max(options, key=lambda option: option[0].count)
+        self._to_binned = np.diag([1 / self._binning] * 2 + [1.0]) @ translation(*[(1 - self._binning) / 2] * 2)
+        self._from_binned = np.linalg.inv(self._to_binned)
+
+    @property
+    def worn(self) -> bool:
+        if self.landmarks.count < FEWEST:
+            return self.views >= _BARE_VIEWS
+        least = max(_KEY_SHARE * self._first_found, 0.45 * self.landmarks.count)
+        return self.views >= _KEY_VIEWS or self.landmarks.found < least
+
+    @property
+    def pose(self) -> Array:
+        pose: Array = self._from_binned @ self._to_picture @ self._to_binned @ self.from_reference
+        return pose
+
+    def follow(self, picture: Array, motion: Array) -> Array | None:
+        """The motion since the last picture, given that before it. None if the picture does not match."""
+        self.views += 1
+        if self.landmarks.count < FEWEST:
+            return IDENTITY
+        last = self._to_picture
+        expected = last if motion is IDENTITY else self._to_binned @ motion @ self._from_binned @ last
+        found = self.landmarks.locate(_binned(picture, self._binning), last, expected)
+        if found is None:
+            return None
+        self._to_picture, self._first_found = found, self._first_found or self.landmarks.found
+        return IDENTITY if found is last else self._from_binned @ found @ np.linalg.inv(last) @ self._to_binned
+
+
+def _binned(picture: Array, binning: int) -> Array:
+    height, width = (max(side // binning, 1) for side in picture.shape)
+    whole = picture[: height * binning, : width * binning]
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA) if binning > 1 else picture
 
 
 class Registration:
@@ -82,25 +123,14 @@ class Registration:
         return calm
 
     def _locate(self, average: Average) -> bool:
-        key, located = self._key, True
-        renew = key is None or key.views >= (_KEY_VIEWS if key.landmarks.count >= FEWEST else _BARE_VIEWS)
-        motion, self._motion = self._motion, IDENTITY
-        if key and key.landmarks.count >= FEWEST:
-            expected = key.to_picture if motion is IDENTITY else motion @ key.to_picture
-            to_picture = key.landmarks.locate(average.picture, key.to_picture, expected)
-            if to_picture is None:
-                located, renew = not key.landmarks.certain, True
-            else:
-                if to_picture is not key.to_picture:
-                    self._motion = to_picture @ np.linalg.inv(key.to_picture)
-                    key.to_picture, self._pose = to_picture, to_picture @ key.from_reference
-                key.first_found = key.first_found or key.landmarks.found
-                renew |= key.landmarks.found < max(_KEY_SHARE * key.first_found, 0.45 * key.landmarks.count)
-        if key is None or renew:
-            self._key = _Key(Landmarks(average.picture, average.step), self._pose, IDENTITY)
-        else:
-            key.views += 1
-        return located
+        key = self._key
+        motion = key.follow(average.picture, self._motion) if key else IDENTITY
+        self._motion = IDENTITY if motion is None else motion
+        if key and self._motion is not IDENTITY:
+            self._pose = key.pose
+        if key is None or motion is None or key.worn:
+            self._key = _Key(average, self._pose)
+        return key is None or motion is not None or not key.landmarks.certain
 
     def _move_reference(self, shape: tuple[int, ...]) -> Array | None:
         """Keeps the reference near the picture: by whole pixels where that will do, since those lose nothing."""

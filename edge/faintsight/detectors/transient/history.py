@@ -11,6 +11,7 @@ from faintsight.detectors.transient.plan import DEPTH
 from faintsight.registration.geometry import IDENTITY, apply, resampled
 
 _HIGHEST_BAR = round(3.5 * UNIT)
+_SCATTER = np.arange(1, 97) * 0.6180339887 % 1
 _AROUND = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across])
 
 
@@ -94,6 +95,15 @@ class History:
     def read(self, index: Array) -> Array:
         """Counts of `UNIT`. Beyond the edge it reads unrelated noise, which is good enough for searching."""
         return self._flat.take(index, mode="clip")
+
+    def elsewhere(self, points: Array) -> Array:
+        """(n, places, lags): deviations along paths (n, lags, 2) that are shifted to places all over the frame."""
+        placed, size = np.rint(self.placed(points)).astype(np.intp), self._maps[0].size
+        within = (placed[..., 1] * self.shape[1] + placed[..., 0]) % size
+        shifted = within[:, None] + (_SCATTER * size).astype(np.intp)[:, None]
+        shifted -= (shifted >= size) * size
+        values: Array = self.read(shifted + self._starts) * np.float32(1 / UNIT)
+        return values
 
     def values(self, points: Array, first: int = 0) -> Array:
         """Deviations at points (..., lags, 2) of the reference; 0 beyond the edge."""

@@ -24,6 +24,7 @@ _NOISE_WIDTH, _WHITE_ECHO = 3.0, 0.03
 _FAST_CHANCES = 5.0
 _STAYING = (0.55, 0.9)
 """A path loses its evidence as the best fixed place on it gathers from this share of it to that."""
+_WEAK, _DRIFT_CHANCE = 4.0, 0.35
 _SURGE = 1.8
 """A step counts at most this many deviations above the path's mean."""
 _LEAST_TRAVEL = (4.0, 9.0)
@@ -89,7 +90,14 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
     # The faster a path, the more others like it were tried.
     evidence = np.sqrt(np.maximum(np.square(evidence) - _FAST_CHANCES * np.log(np.maximum(speed / STRIDE, 1)), 0))
     best = np.arange(len(sign)), evidence.argmax(1)
-    return Verdicts(paths, evidence[best], lengths[best[1]], series, RADII[which[best]], streak)
+    evidence = evidence[best]
+    # If paths of this shape gather all over the frame, it is the scenery that moves: clouds, or a pan that was too
+    # faint to follow. Its strongest specks would pass for movers, so the excess counts twice.
+    if len(rows := np.flatnonzero(evidence > _WEAK)):
+        sums = (history.elsewhere(points[rows]) @ windows.T[best[1][rows], :, None])[..., 0]
+        drift = np.minimum(np.square(sums), 25).mean(1) / np.square(echo_factor(history, speed[best][rows]))
+        evidence[rows] /= np.maximum(drift - _DRIFT_CHANCE, 1)
+    return Verdicts(paths, evidence, lengths[best[1]], series, RADII[which[best]], streak)
 
 
 def echo_factor(history: History, speed: Array) -> Array:
