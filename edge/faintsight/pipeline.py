@@ -24,6 +24,7 @@ from faintsight.scaling import check_pixels
 from faintsight.settings import Layer, Settings, bundle_layer, config_layer, resolve
 from faintsight.site.mask import masked, read_mask
 from faintsight.site.pattern import FixedPattern
+from faintsight.sources import Source
 
 _NOTHING = Detections()
 _GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as --fps (in Python, fps=)"
@@ -86,12 +87,15 @@ class Pipeline:
         """Each frame of a stream with its report.
 
         With a detector that decides late, a report comes out when the next frame has arrived, and the last one,
-        also of a stream that fails, holds all that was pending.
+        also of a stream that fails, holds all that was pending. A `Source` brings its own frame rate.
         """
         if self._sequence is None:
             return ((frame, self.report(frame)) for frame in frames)
-        if not self.settings.fps and (fps := getattr(frames, "fps", None)):
-            self._begin(fps)
+        if isinstance(frames, Source):
+            if frames.feed:
+                frames.feed.every_frame = True
+            if not self.settings.fps and (fps := (frames.feed and frames.feed.measure_fps()) or frames.fps):
+                self._begin(fps)
         return self._reports_to_the_end(iter(frames))
 
     def _reports_to_the_end(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Report]]:
@@ -148,7 +152,7 @@ class Pipeline:
                 self._indices = indices
             self._last = seen
             # A frame without a picture, such as a closed shutter, is passed over like a dropped one.
-            if blind not in (Status.FLAT, Status.SATURATED):
+            if blind != Status.FLAT:
                 frame.view = seen.view = self._registration.view(seen)
         found, status = self._detector.detect(seen)
         found = self._kept(found, seen)

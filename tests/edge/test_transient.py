@@ -98,6 +98,13 @@ def test_polarity_and_speed_limit_what_is_reported():
     assert not len(search(frames, transient={"speed": "100:300"}).found)
 
 
+def test_a_dark_mover_shows_against_a_saturated_sky():
+    mover = MOVER._replace(peak=-40.0)
+    frames = exposed(with_movers([np.full(SHAPE, 262)] * 60, [mover]), 3.0, np.random.default_rng(0))
+    outcome = score(search(frames).found, [mover.path(60, SHAPE)])
+    assert (outcome.coverage(), len(outcome.strays)) == (1, 0)
+
+
 def test_flashes_and_things_that_stay_are_not_movers():
     lamps = [Mover(20, 20, 0, 0, 0, 60, first=25), Mover(60, 50, 0, 0, 0, 90, last=40)]
     flashes = [Mover(10 + 2 * n, 60 - n % 7 * 5, 0, 0, 0, 120, first=n, last=n) for n in range(12, 36, 3)]

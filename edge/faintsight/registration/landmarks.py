@@ -110,6 +110,8 @@ class Landmarks:
             if np.count_nonzero(trust) < FEWEST:
                 return None
             change, information = self._consensus(pull, own, trust)
+            if not np.abs(change).max() < _INNER:
+                return None  # No patch can show a step this large, so the fit has run away.
             unmoved = change @ information @ change < _SIGNIFICANT
             if not (unmoved and pose is last):
                 pose = pose @ self._as_map(change)
