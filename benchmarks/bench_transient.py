@@ -107,8 +107,10 @@ def crossings(kernel):
         rows.append(["empty" if decibels is None else f"{decibels:+d} dB", *map(summary, outcomes.values())])
     return [
         "## The standard crossing",
-        "1200 frames of 128x128 at 2000 fps: a real infrared background (IRSTD-1k's test frames) that brightens by 20%, "
-        "noise of 4 counts, and from frame 400 a spot that moves 0.12 px a frame. Each cell gives coverage, then strays "
+        "1200 frames of 128x128 at 2000 fps: a real infrared background (IRSTD-1k's test "
+        "frames) that brightens by 20%, "
+        "noise of 4 counts, and from frame 400 a spot that moves 0.12 px a frame. Each cell "
+        "gives coverage, then strays "
         f"a scene as the mean and the most. There are {SCENES} scenes a cell, and {MORE_SCENES} for the first two "
         "columns at -6 dB, -9 dB and empty. MOG2 reports blobs of two pixels or more.",
         harness.table(["Peak over noise", *methods], rows),
@@ -154,7 +156,8 @@ def real_clips():
         empty.append([path, developed, f"{seconds:.0f} s at {fps} fps", count, f"{60 * count / seconds:.0f}"])
     return [
         "## Real clips",
-        "Halmstad's thermal videos (Svanström et al. 2021, CC0), 320x256 at 30 fps. A hit is within 8 px of the label, and "
+        "Halmstad's thermal videos (Svanström et al. 2021, CC0), 320x256 at 30 fps. A hit is "
+        "within 8 px of the label, and "
         "a stray 16 px or more from it. Other birds are not labelled, and count as strays.",
         harness.table(["Clip", "Developed on", "Coverage", "Strays a frame", "Blind frames"], rows),
         "Clips without a labelled object. Every detection counts, so one false path gives 10 to 30.",
@@ -171,7 +174,8 @@ def simulated_trials():
         rows.append([name, f"{trial.fps:g}", f"{trial.snr:g}", f"{outcome.coverage():.2f}", len(outcome.strays), blind])
     return [
         "## Kinds of movers, and troubles",
-        "One simulated sequence of 192x160 each, from `faintsight_train.transient.trials`. Blind frames include the warm-up.",
+        "One simulated sequence of 192x160 each, from `faintsight_train.transient.trials`. "
+        "Blind frames include the warm-up.",
         harness.table(["Trial", "fps", "Peak over noise", "Coverage", "Strays", "Blind frames"], rows),
     ]
 
@@ -194,7 +198,8 @@ def kernel_method(bundle):
             ["", "Steady", "n = 1", "n = 2", "n = 3", "n = 4", "Spread over n"],
             [["Pd", *(f"{rate:.3f}" for rate in rates), f"{np.ptp(rates[1:]):.3f}"]],
         ),
-        "As the default's first stage: the share of a mover's steps that are proposed, when its peak is 2 deviations and "
+        "As the default's first stage: the share of a mover's steps that are proposed, when "
+        "its peak is 2 deviations and "
         "0.5% of noise passes.",
         harness.table(["Pixels a step", "The step's own value", "Kernel"], rows),
     ]
@@ -261,12 +266,15 @@ def speed(kernel, folder):
     half, whole = (int(kilobytes) / 1000 for kilobytes in output.split())
     return [
         "## Time and memory",
-        "CPU time on one thread from pixels in memory to the report, warm-up included, for a standard crossing of 640x512 "
+        "CPU time on one thread from pixels in memory to the report, warm-up included, for a "
+        "standard crossing of 640x512 "
         "at -6 dB (at 30 fps: 0 dB). MOG2 is OpenCV's `apply` alone, timed in turns with it.",
         harness.table(["Case", "ms a frame", "MOG2, ms", "Times MOG2's speed", "Coverage"], rows),
         f"`faintsight run --speed 170:340` on the same frames as a .npy file takes "
-        f"{1000 * (spent[1] - spent[0]) / len(frames):.2f} ms a frame with reading and JSON lines, after {spent[0]:.1f} s "
-        f"to start. With the default range, a process peaks at {half:.0f} MB after 20,000 frames and {whole:.0f} MB after "
+        f"{1000 * (spent[1] - spent[0]) / len(frames):.2f} ms a frame with reading and JSON "
+        f"lines, after {spent[0]:.1f} s "
+        f"to start. With the default range, a process peaks at {half:.0f} MB after 20,000 "
+        f"frames and {whole:.0f} MB after "
         "40,000, when every tier is full.",
     ]
 
@@ -287,7 +295,8 @@ def main():
         ]
     terms = (
         "Coverage is the share of a mover's 40-frame stretches that have a detection under 3 px from its true place. A "
-        "stray is a detection 6 px or more from any truth. Unless stated, it is the shipped bundle with default settings."
+        "stray is a detection 6 px or more from any truth. Unless stated, it is the shipped "
+        "bundle with default settings."
     )
     harness.publish("transient", "Faint movers: measured figures", [terms, *blocks])
 

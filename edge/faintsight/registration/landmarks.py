@@ -27,7 +27,7 @@ _CORRELATED = 14.0
 _FINEST_PIXELS = 0.02
 """No patch is trusted further than this, so that the few sharpest cannot outvote the rest."""
 _SIGNIFICANT, _MOVING = 40.0, 12.0
-"""The chi-square, on six parameters, from which a change of pose is believed: of a still camera, and a moving one."""
+"""The chi-square, on six parameters, from which a still camera, and a moving one, is believed to have moved."""
 _PRIOR = np.diag([1.0, 1.0, 0.05, 1.0, 1.0, 0.05])
 """Holds what the scene leaves open, such as a slide along a bare horizon."""
 _COARSE_SIDE = 128
@@ -37,7 +37,7 @@ _PLANE = np.linalg.qr(np.c_[np.ones(_INNER**2), _GRID[_RIM:-_RIM, _RIM:-_RIM].re
 
 
 class Landmarks:
-    """`step` is the grey level of a compressed picture: patches with less contrast hold only the marks of compression."""
+    """`step` is the grey level of a compressed picture. Patches with less contrast hold only the codec's marks."""
 
     def __init__(self, picture: Array, step: float) -> None:
         self._shape = picture.shape

@@ -21,6 +21,7 @@ _DISTORTION_PIXELS = 6.0
 _KEY_VIEWS, _BARE_VIEWS = 200, 20
 """How many checks a key picture serves for, with landmarks and without."""
 _STILL_VIEWS, _CHECK_EVERY, _CALM = 12, 4, 1.08
+"""After so many still views, only one in so many is checked, unless its change grows by this factor."""
 _BINNINGS = (1, 2, 4)
 _KEY_SHARE = 0.7
 """A key picture is replaced when less than this share of the landmarks that it first matched are found."""

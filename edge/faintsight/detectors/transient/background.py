@@ -24,6 +24,7 @@ _OUTLIER = 16.0
 _JUMP = 2.0
 """When the whole picture's change grows by this factor at once, the scenery is learned anew."""
 _CALMEST = 0.3
+"""The lowest share of its usual variance that a step is believed to have."""
 _ECHO, _FASTEST_RATE = 0.15, 0.5
 """The correlation between successive maps that is let pass, and the most of a step that the scenery takes in."""
 _QUIET = 0.02

@@ -6,9 +6,9 @@ import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.detectors.transient.history import History
-from faintsight.detectors.transient.judge import Verdicts, echo_factor, heading, judge
+from faintsight.detectors.transient.judge import STREAKING, Verdicts, echo_factor, heading, judge
 from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch
-from faintsight.detectors.transient.plan import STRIDE, Band
+from faintsight.detectors.transient.plan import Band
 from faintsight.detectors.transient.sighting import Scoring, Sighting
 from faintsight.detectors.transient.weights import Weights
 
@@ -51,7 +51,7 @@ class BankMethod:
         followed = np.clip(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING), _FOLLOWED, _MOST_FOLLOWED)
         self._search.follow(history, paths.take(np.arange(len(paths.sign)) < followed))
         speed = np.hypot(*paths.terms[:, 1].T)
-        hoped = paths.evidence * np.where(speed > 1.5 * STRIDE, _STREAK_GAIN, 1) / echo_factor(history, speed)
+        hoped = paths.evidence * np.where(speed > STREAKING, _STREAK_GAIN, 1) / echo_factor(history, speed)
         promising = hoped >= self._scoring.least
         if not promising.any():
             return []

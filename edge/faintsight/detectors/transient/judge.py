@@ -14,17 +14,24 @@ from faintsight.detectors.transient.weights import Weights
 
 RADII = np.array([2.0, 4.0, 6.5, 10.0], np.float32)
 """Rings of paths around each path. The first that clears the mover shows what its surroundings gather."""
+STREAKING = 1.5 * STRIDE
+"""Pixels a step from which a mover may be a streak."""
 
 _TURN = np.arange(12, dtype=np.float32) * np.float32(2 * np.pi / 12)
 _LUCK = 1.3
 """What the best pair of opposite paths on a ring gathers from noise alone."""
 _CHANCE, _SPILL = 1.1, 0.05
 """The variance of a ring's sums that white noise explains, and the share of its own sum that a mover spills."""
-_NOISE_WIDTH, _WHITE_ECHO = 3.0, 0.03
+_WHITE_ECHO = 0.03
+"""The correlation between successive maps that white noise may show."""
+_NOISE_WIDTH = 3.0
+"""Pixels over which the smoothed noise loses its likeness to itself."""
 _FAST_CHANCES = 5.0
+"""The faster a path, the more others like it were tried. Its squared evidence loses this times the speed's log."""
 _STAYING = (0.55, 0.9)
 """A path loses its evidence as the best fixed place on it gathers from this share of it to that."""
 _WEAK, _DRIFT_CHANCE = 4.0, 0.35
+"""Paths with less evidence are not tested for drift; and the excess of variance that chance explains there."""
 _SURGE = 1.8
 """A step counts at most this many deviations above the path's mean."""
 _LEAST_TRAVEL = (4.0, 9.0)
@@ -51,7 +58,7 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
     ages, windows = history.ages, window_weights(len(history))
     sign = paths.sign.astype(np.float32)[:, None]
     streak = np.zeros(len(sign), bool)
-    if band.fastest > STRIDE:
+    if band.fastest > STRIDE and (np.hypot(*paths.terms[:, 1].T) > STREAKING).any():
         paths, streak, streaked = _streaks(history, paths, weights.spot)
     points, velocity = paths.at(ages), paths.velocity(ages)
     sharp = series = sign * history.values(points)
@@ -61,43 +68,54 @@ def judge(history: History, paths: Paths, band: Band, weights: Weights) -> Verdi
     lengths = np.count_nonzero(windows, axis=0)
     mean = np.minimum(series, CAP) @ windows / np.sqrt(lengths)
     own = (np.minimum(series[..., None], np.minimum(mean + _SURGE, CAP)[:, None]) * windows).sum(1)
+    centre = np.maximum(sharp @ windows, 1.0)
+    isolation, radius = _isolation(sign[..., None, None] * history.values(_rings(points, velocity)), centre, weights)
+    # A lamp that comes on gathers as much by staying in one place as any path through it does.
+    fixed = sign[..., None] * history.values(points[:, ::2, None].repeat(len(ages), axis=2))
+    evidence = own * isolation * np.interp((fixed @ windows).max(1) / centre, _STAYING, (1, 0))
 
-    around = sign[..., None, None] * history.values(_rings(points, velocity))
-    rings, centre = around @ windows, np.maximum(sharp @ windows, 1.0)
+    travel = np.linalg.norm(points[:, lengths - 1] - points[:, :1], axis=2)
+    speed, least = travel / ages[lengths - 1], np.interp(history.echo, (_WHITE_ECHO, 0.25), _LEAST_TRAVEL)
+    in_band = (speed >= _SPEED_SLACK * band.slowest) & (_SPEED_SLACK * speed <= band.fastest)
+    echo = echo_factor(history, speed)
+    evidence *= (in_band & (travel >= np.maximum(least, radius))) / echo
+    evidence = np.sqrt(np.maximum(np.square(evidence) - _FAST_CHANCES * np.log(np.maximum(speed / STRIDE, 1)), 0))
+    best = np.arange(len(sign)), evidence.argmax(1)
+    evidence = evidence[best]
+    if len(rows := np.flatnonzero(evidence > _WEAK)):
+        evidence[rows] /= _drift(history.elsewhere(points[rows]), windows.T[best[1][rows]], echo[best][rows])
+    return Verdicts(paths, evidence, lengths[best[1]], series, radius[best], streak)
+
+
+def _isolation(around: Array, centre: Array, weights: Weights) -> tuple[Array, Array]:
+    """For each path and window: the share of its evidence that its rings leave it, and the ring that clears it.
+
+    `around` is (n, radii, turns, steps), and `centre` what the paths themselves gather.
+    """
+    windows = window_weights(around.shape[-1])
+    rings = around @ windows
     fill = rings.mean(2) / centre[:, None]
     which = 1 + (fill[:, 0] > 0.6) + ((fill[:, 0] > 0.6) & (fill[:, 1] > 0.35))
     ring = np.take_along_axis(rings, which[:, None, None], 1)[:, 0]
+    # An edge or a line fills two opposite points of the ring. What stays behind fills one, along the path.
     beside = np.maximum((ring[:, :6] + ring[:, 6:]).max(1) / 2, ring[:, ::6].max(1) - 0.5)
     ridge = np.maximum(beside - _LUCK, 0) / centre
-    # Restless surroundings show in single steps, and noise that lingers or drifts shows in the rings' sums.
+    # Restless surroundings show in single steps, and noise that lingers shows in the rings' sums.
     tails = np.square(np.square(around - around.mean(2, keepdims=True))).mean(2) / 3
     beyond = np.arange(len(RADII))[:, None] >= which[:, None]
     single, summed = ((spread * beyond).sum(1) / beyond.sum(1) for spread in (tails @ np.square(windows), rings.var(2)))
     lingering = np.maximum(summed - _CHANCE - np.square(_SPILL * centre), 0)
-    evidence = own * np.maximum(1 - weights.ridge * ridge, 0) / np.sqrt(np.maximum(single, 1) ** 0.5 + lingering)
+    return np.maximum(1 - weights.ridge * ridge, 0) / np.sqrt(np.maximum(single, 1) ** 0.5 + lingering), RADII[which]
 
-    # A lamp that comes on gathers as much by staying in one place as any path through it does.
-    fixed = sign[..., None] * history.values(
-        np.broadcast_to(points[:, ::2, None], (*points[:, ::2].shape[:2], *points.shape[1:]))
-    )
-    evidence *= np.interp((fixed @ windows).max(1) / centre, _STAYING, (1, 0))
 
-    oldest = lengths - 1
-    travel = np.linalg.norm(points[:, oldest] - points[:, :1], axis=2)
-    speed, least = travel / ages[oldest], np.interp(history.echo, (_WHITE_ECHO, 0.25), _LEAST_TRAVEL)
-    evidence *= (travel >= np.maximum(least, RADII[which])) & (speed >= _SPEED_SLACK * band.slowest)
-    evidence *= (_SPEED_SLACK * speed <= band.fastest) / echo_factor(history, speed)
-    # The faster a path, the more others like it were tried.
-    evidence = np.sqrt(np.maximum(np.square(evidence) - _FAST_CHANCES * np.log(np.maximum(speed / STRIDE, 1)), 0))
-    best = np.arange(len(sign)), evidence.argmax(1)
-    evidence = evidence[best]
-    # If paths of this shape gather all over the frame, it is the scenery that moves: clouds, or a pan that was too
-    # faint to follow. Its strongest specks would pass for movers, so the excess counts twice.
-    if len(rows := np.flatnonzero(evidence > _WEAK)):
-        sums = (history.elsewhere(points[rows]) @ windows.T[best[1][rows], :, None])[..., 0]
-        drift = np.minimum(np.square(sums), 25).mean(1) / np.square(echo_factor(history, speed[best][rows]))
-        evidence[rows] /= np.maximum(drift - _DRIFT_CHANCE, 1)
-    return Verdicts(paths, evidence, lengths[best[1]], series, RADII[which[best]], streak)
+def _drift(elsewhere: Array, window: Array, echo: Array) -> Array:
+    """If a path gathers wherever it is put, it is the scenery that moves: clouds, or a pan too faint to follow.
+
+    The scenery's strongest specks would pass for movers, so this divisor is the variance and not the deviation.
+    """
+    variance = np.minimum(np.square(elsewhere @ window[..., None]), 25).mean((1, 2)) / np.square(echo)
+    divisor: Array = np.maximum(variance - _DRIFT_CHANCE, 1)
+    return divisor
 
 
 def echo_factor(history: History, speed: Array) -> Array:
@@ -131,7 +149,7 @@ def _streaks(history: History, paths: Paths, spot: float) -> tuple[Paths, Array,
     """Where a streak gathers more than a spot: the paths moved to its middle, which those are, and their series."""
     ages, count = history.ages, len(_STREAK)
     speed = np.hypot(*paths.terms[:, 1].T)
-    fast = np.flatnonzero(speed > 1.5 * STRIDE)
+    fast = np.flatnonzero(speed > STREAKING)
     some, spacing = paths.take(fast), _STREAK[1] - _STREAK[0]
     offsets = spacing * np.arange(1 - count, count, dtype=np.float32)
     points = some.at((offsets[:, None] + ages).ravel()).reshape(len(fast), len(offsets), len(ages), 2)

@@ -17,6 +17,7 @@ _ROUNDING = 0.3
 _BLOCKING = 0.4
 """What a codec makes up, in levels. It moves whole patches, so the spot filter does not lessen it."""
 _WITHOUT_GLOW = 0.98
+"""Taking off the glow leaves finer noise, of which a mean of 2x2 pixels keeps this much less."""
 _PLAIN_SHIFT_PIXELS = 0.03
 
 
