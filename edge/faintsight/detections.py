@@ -28,6 +28,7 @@ class Detections:
 
     def __init__(
         self,
+        /,
         x: ArrayLike = (),
         y: ArrayLike = (),
         w: ArrayLike = (),

@@ -15,8 +15,8 @@ def fractal(rng: np.random.Generator, height: int, width: int, finest: float, ro
     while cell >= finest:
         weight *= roughness
         rows, columns = int(height / cell) + 2, int(width / cell) + 2
-        field = cv2.resize(field, (columns, rows), interpolation=cv2.INTER_CUBIC)
-        field += weight * rng.standard_normal((rows, columns), np.float32)
+        detail = weight * rng.standard_normal((rows, columns), np.float32)
+        field = cv2.resize(field, (columns, rows), interpolation=cv2.INTER_CUBIC) + detail
         cell /= 2
     field = cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC)
     unit: Array = (field - field.mean()) / (field.std() or 1.0)

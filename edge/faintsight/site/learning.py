@@ -25,8 +25,9 @@ _OVERLAY_CONTRAST = 0.15
 _OVERLAY_STILLNESS = 0.3
 """An overlay's pixels vary less than this share of what the typical pixel does."""
 _OVERLAY_SMALLEST = 12
-_OVERLAY_MARGIN = (9, 25)
-"""Height and width by which an overlay is grown. It is wide, to cover the changing digits of a line."""
+_OVERLAY_LINE = (7, 161)
+"""Height and width of the area around a steady stroke in which changing digits are looked for."""
+_OVERLAY_MARGIN = (9, 13)
 _RECURRING_SHARE = 0.05
 _RECURRING_FEWEST = 5
 _RECURRING_MARGIN = 3
@@ -48,7 +49,7 @@ def learn_pattern(frames: Sequence[Array]) -> FixedPattern:
     columns = _stripes(steady)
     rows = _stripes((steady - columns).T)
     steady -= rows[:, None] + columns
-    overlays = _overlays(steady, variation, scale.spread)
+    overlays = _overlays(stack, steady, variation, scale.spread)
     defects = _hot(steady, variation, scale.step) | _stuck(variation, scale.step)
     return FixedPattern(site, columns, rows, np.argwhere(defects & ~overlays).astype(np.int32), overlays)
 
@@ -87,13 +88,18 @@ def _stuck(variation: Array, step: float) -> Array:
     return stuck
 
 
-def _overlays(steady: Array, variation: Array, spread: float) -> Array:
+def _overlays(stack: Array, steady: Array, variation: Array, spread: float) -> Array:
     """Thin, strong strokes that stay put, without even the sensor's noise, while the picture changes."""
     square = np.ones((9, 9), np.uint8)
     contrast = np.maximum(*(cv2.morphologyEx(steady, op, square) for op in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)))
     strokes = (contrast > _OVERLAY_CONTRAST * spread) & (variation < _OVERLAY_STILLNESS * np.median(variation))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(strokes.astype(np.uint8))
     large = strokes & (stats[:, cv2.CC_STAT_AREA] >= _OVERLAY_SMALLEST)[labels]
+    if large.any():
+        # Digits change, but they stand in line with the steady strokes and are drawn in the same ink.
+        line = cv2.dilate(large.astype(np.uint8), np.ones(_OVERLAY_LINE, np.uint8)).astype(bool)
+        for ink in np.percentile(np.median(stack[:, large], axis=0), [10, 90]):
+            large[line] |= (np.abs(stack[:, line] - ink) < 0.03 * spread).mean(0) > _RECURRING_SHARE
     return cv2.dilate(large.astype(np.uint8), np.ones(_OVERLAY_MARGIN, np.uint8)).astype(bool)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from faintsight.detectors.point.detector import METHODS
 from faintsight.errors import InputError
 from faintsight_train.cli import options
 
@@ -11,7 +12,7 @@ _MINUTES, _MINUTES_TO_CONTINUE = 10.0, 2.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_job_options(parser, ["cascade", "matched-filter"], "cascade")
+    options.add_job_options(parser, METHODS, "cascade")
     parser.add_argument(
         "--template",
         choices=["2d", "row"],

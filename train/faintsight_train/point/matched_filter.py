@@ -18,7 +18,7 @@ from faintsight_train.point.templates import fit_templates
 
 _TEMPLATE_SCENES = 500
 _MOST_OBJECTS_A_SCENE = 8
-_GATE_LOSS = 0.01
+_GATE_LOSS = 0.025
 """The share of proposed objects that the gate may lose."""
 _DECIMALS = 6
 

@@ -23,6 +23,7 @@ Inventor = Callable[[float, float], Stamp]
 """Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
 
 _SIDE = 288
+_FAINTEST_IN_A_CROWD = 7.0
 PHASES = (0.0, 0.25, 0.5)
 """The paper's sub-pixel offsets. Half the spots take one of these and the rest any."""
 
@@ -31,12 +32,12 @@ PHASES = (0.0, 0.25, 0.5)
 class Mix:
     """How often each kind of scene and object appears. Object counts are means for a scene."""
 
-    simulated: float = 0.12
-    crowded: float = 0.02
-    spots: float = 0.5
-    shapes: float = 0.3
-    pasted: float = 1.0
-    pairs: float = 0.12
+    simulated: float = 0.07
+    crowded: float = 0.01
+    spots: float = 0.2
+    shapes: float = 0.2
+    pasted: float = 0.5
+    pairs: float = 0.18
     """The share of added objects that get a companion close by."""
     other_camera: float = 0.35
     zoom: tuple[float, float] = (0.55, 1.3)
@@ -59,9 +60,13 @@ class Scenes:
         if other_camera:
             scene.pixels = self._other_camera(scene.pixels)
         self._add_objects(scene, self._spot, rng.poisson(mix.spots + 4 * simulated))
-        if rng.random() < mix.crowded * (1 + 4 * simulated):
+        if rng.random() < mix.crowded * (1 + 14 * simulated):
             count = int(self._between(10, 250) * scene.pixels.size / _SIDE**2)
-            self._add_objects(scene, self._spot if rng.random() < 0.7 else self._shape, count, faintest=8.0)
+            invent = self._spot if rng.random() < 0.7 else self._shape
+            if rng.random() < 0.6:
+                # A flock is one object many times over, and a star field is many different ones.
+                invent = partial(_always, invent(_clutter(scene.pixels), _FAINTEST_IN_A_CROWD))
+            self._add_objects(scene, invent, count, _FAINTEST_IN_A_CROWD)
         np.rint(scene.pixels, out=scene.pixels)
         return scene
 
@@ -150,8 +155,7 @@ class Scenes:
             if inside(np.r_[scene.objects, scene.ignored, added], place[:1], place[1:], margin=5)[0]:
                 continue
             around = clean[max(int(y) - 10, 0) : int(y) + 11, max(int(x) - 10, 0) : int(x) + 11]
-            clutter = max(float((around - cv2.blur(around, (9, 9))).std()), 0.5)
-            stamp = invent(clutter, faintest)
+            stamp = invent(_clutter(around), faintest)
             added = np.r_[added, [stamp(scene.pixels, x, y, 1.0)]]
             if rng.random() < self._mix.pairs:
                 apart, heading = added[-1, 2:].max() + self._between(1.5, 10), rng.uniform(0, 2 * np.pi)
@@ -193,9 +197,17 @@ class Scenes:
         return partial(_set_in, patch * (peak / patch.max()))
 
 
+def _clutter(pixels: Array) -> float:
+    return max(float((pixels - cv2.blur(pixels, (9, 9))).std()), 0.5)
+
+
+def _always(stamp: Stamp, clutter: float, faintest: float) -> Stamp:
+    return stamp
+
+
 def _set_in(patch: Array, pixels: Array, x: float, y: float, gain: float) -> Box:
     left, top = round(x) - len(patch) // 2, round(y) - len(patch) // 2
-    target: Array = pixels[max(top, 0) : top + len(patch), max(left, 0) : left + len(patch)]
-    target += gain * patch[max(-top, 0) :, max(-left, 0) :][: target.shape[0], : target.shape[1]]
+    target = pixels[max(top, 0) : top + len(patch), max(left, 0) : left + len(patch)]
+    np.add(target, gain * patch[max(-top, 0) :, max(-left, 0) :][: len(target), : target.shape[1]], out=target)
     across, down, w, h = cutouts.size_of(patch)
     return left + across, top + down, w, h

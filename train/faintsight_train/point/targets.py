@@ -23,5 +23,9 @@ def assign(peaks: Peaks, example: Example) -> Array:
         nearest = distance.argmin(1)
         reach = np.clip(objects[nearest, 2:].max(1) / 2 + 1, 2.5, _FARTHEST) + (peaks.level > 1)
         on_object = distance.min(1) <= reach
+        if len(objects) > 1:
+            # A peak between two objects is neither: each has a finer peak of its own.
+            first, second = np.partition(distance, 1, axis=1)[:, :2].T
+            on_object &= second > 2 * first + 0.5
         owner[on_object] = nearest[on_object]
     return owner

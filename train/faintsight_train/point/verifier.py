@@ -12,7 +12,7 @@ from faintsight_train.nets.frozen import conv, load_from_model
 WEIGHTS = "verifier.pt"
 _LIMIT = 0.5
 """Brighter or darker surroundings are compressed: a view's values stay within 1 / _LIMIT."""
-_CONTEXT_MEAN = (2.0, 2.5, -2.5, -2.0)
+_CONTEXT_MEAN = (2.0, 2.5, -2.5, 0.3, 0.8, 0.8, 2.0, 2.0, 1.0, -2.0)
 
 
 class Verifier(nn.Module):

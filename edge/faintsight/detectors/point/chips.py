@@ -7,12 +7,13 @@ import numpy as np
 from faintsight.arrays import Array
 from faintsight.detectors.point.proposer import Proposals
 from faintsight.detectors.point.pyramid import Pyramid
+from faintsight.detectors.point.ranking import FEATURES
 
 SIDE = 25
 VIEW_LEVELS = (0, 2)
 """A near view of 25 pixels, and a wide one of 100 that shows what the object stands in."""
-CONTEXT = 4
-"""How many of the ranker's features go with the views, followed by the chip's amplitude."""
+CONTEXT = len(FEATURES) + 1
+"""The ranker's features go with the views, then the level of the peak in place of the bias, then the amplitude."""
 
 _FRAME = np.concatenate(
     [np.arange(0, SIDE, 3) + row * SIDE for row in (4, 20)]
@@ -39,6 +40,7 @@ def cut(pyramid: Pyramid, proposals: Proposals) -> tuple[Array, Array]:
     views /= amplitude[:, None, None, None]
     views[views != views] = 0.0
     context = np.empty((count, CONTEXT), np.float32)
-    context[:, :3] = proposals.features[:3].T
-    context[:, 3] = np.log(np.minimum(amplitude, 1.0))
+    context[:, :-1] = proposals.features.T
+    context[:, -2] = peaks.level
+    context[:, -1] = np.log(np.minimum(amplitude, 1.0))
     return views, context

@@ -8,16 +8,18 @@ from faintsight.arrays import Array
 from faintsight.bundle import Bundle
 from faintsight.detections import Detections, score_of
 from faintsight.detectors import Findings
-from faintsight.detectors.point.chips import cut
+from faintsight.detectors.point.judging import among_look_alikes, judge
 from faintsight.detectors.point.measure import level_for, measure
 from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
 from faintsight.detectors.point.ranking import suppress
+from faintsight.errors import InputError
 from faintsight.frame import Frame
 from faintsight.report import Status
 from faintsight.runtime import Network, NetworkLoader
 from faintsight.scaling import to_grey
 from faintsight.settings import Settings
 
+METHODS = ("cascade", "matched-filter")
 VERIFIER = "verifier.onnx"
 """(views, context) -> (n, 5): log odds, the centre's offset in x and y, and the logs of width and height."""
 
@@ -59,19 +61,21 @@ class PointDetector:
 
     def _verified(self, proposals: Proposals, verifier: Network) -> Detections:
         pyramid = self._proposer.pyramid
-        (verdict,) = verifier(*cut(pyramid, proposals))
-        score = score_of(verdict[:, 0])
-        keep = np.argsort(-score, kind="stable")[: np.count_nonzero(score >= self._min_score)]
-        if not len(keep):
-            return Detections(scnr=())
-        verdict, (height, width) = verdict[keep].astype(np.float64), pyramid.shape
-        x = np.clip(proposals.peaks.x[keep] + verdict[:, 1], 0, width - 1)
-        y = np.clip(proposals.peaks.y[keep] + verdict[:, 2], 0, height - 1)
+        verdict, (height, width) = judge(verifier, pyramid, proposals).astype(np.float64), pyramid.shape
+        x = np.clip(proposals.peaks.x + verdict[:, 1], 0, width - 1)
+        y = np.clip(proposals.peaks.y + verdict[:, 2], 0, height - 1)
         w, h = np.exp(np.clip(verdict[:, 3:], 0, 5)).T
+        # Several proposals can lead to the same object.
+        keep = np.argsort(-verdict[:, 0], kind="stable")
+        keep = keep[suppress(x[keep], y[keep], _reach(w[keep], h[keep]))]
+        score = score_of(among_look_alikes(verdict[keep, 0], x[keep], y[keep]))
+        keep, score = keep[score >= self._min_score], score[score >= self._min_score]
+        x, y, w, h = x[keep], y[keep], w[keep], h[keep]
         seen = measure(pyramid, np.rint(x).astype(int), np.rint(y).astype(int), level_for(np.maximum(w, h)))
         agree = np.hypot(seen.x - x, seen.y - y) < _AGREEMENT
-        x, y = np.where(agree, seen.x, x), np.where(agree, seen.y, y)
-        return Detections(x, y, w, h, score[keep], self._label, scnr=seen.scnr)[suppress(x, y, _reach(w, h))]
+        return Detections(
+            np.where(agree, seen.x, x), np.where(agree, seen.y, y), w, h, score, self._label, scnr=seen.scnr
+        )
 
 
 def _reach(w: Array, h: Array) -> Array:
@@ -80,5 +84,7 @@ def _reach(w: Array, h: Array) -> Array:
 
 
 def create(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> PointDetector:
+    if bundle.manifest.method not in METHODS:
+        raise InputError(bundle.name, f"the method {bundle.manifest.method} is unknown", "upgrade faintsight")
     verifier = networks(VERIFIER) if bundle.manifest.method == "cascade" else None
     return PointDetector(bundle.weights(FilterWeights), verifier, bundle.manifest.labels[0], settings)

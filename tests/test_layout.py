@@ -1,0 +1,58 @@
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT
+
+WORKSTATION_ONLY = {"jinja2", "matplotlib", "onnx", "pywt", "scipy", "skimage", "skl2onnx", "sklearn", "torch", "yaml"}
+FORBIDDEN = {
+    "edge": {"faintsight_train", "faintsight_export", "faintsight_deploy"} | WORKSTATION_ONLY,
+    "deploy": {"faintsight_train", "faintsight_export"} | WORKSTATION_ONLY,
+    "train": {"faintsight_export", "faintsight_deploy"},
+    "export": {"faintsight_deploy"},
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 10))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.split(".")[0]
+
+
+@pytest.mark.parametrize("folder", FORBIDDEN)
+def test_imports_point_one_way(folder):
+    files = list((ROOT / folder).rglob("*.py"))
+    assert files
+    assert [(path.name, name) for path in files for name in imports(path) if name in FORBIDDEN[folder]] == []
+
+
+def without_the_extra(*words, cwd):
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({sorted(WORKSTATION_ONLY)})); "
+        "from faintsight.cli.main import main; sys.exit(main())"
+    )
+    return subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, cwd=cwd)
+
+
+def test_help_and_run_need_no_extra(tmp_path):
+    assert "train" in without_the_extra("--help", cwd=tmp_path).stdout
+    assert without_the_extra("run", "point", "sim:spots,frames=1", cwd=tmp_path).returncode == 0
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    result = without_the_extra("train", "point", "frames", "-o", "model", cwd=tmp_path)
+    assert result.returncode == 2
+    assert "pip install '.[train]'" in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_links_in_the_docs_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
