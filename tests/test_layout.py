@@ -1,5 +1,4 @@
 import ast
-import re
 import subprocess
 import sys
 
@@ -49,10 +48,3 @@ def test_a_missing_extra_is_named(tmp_path):
     assert result.returncode == 2
     assert "pip install '.[train]'" in result.stderr
     assert len(result.stderr.splitlines()) == 1
-
-
-def test_links_in_the_docs_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -11,6 +11,7 @@ from torch.nn import functional
 from faintsight.arrays import Array
 from faintsight.detectors.point.chips import CONTEXT, SIDE, VIEW_LEVELS, cut
 from faintsight.detectors.point.detector import VERIFIER
+from faintsight.detectors.point.judging import SPECK
 from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
 from faintsight.settings import PointSettings
 from faintsight_train.job import Job
@@ -26,16 +27,18 @@ _FRESH = 32
 """New chips for each batch, so that a chip is seen about four times, each turned another way."""
 _POOL = 30_000
 _MOST_CLUTTER_A_SCENE = 24
-_MOST_OBJECTS_A_SCENE = 12
+_MOST_OBJECTS_A_SCENE = 20
 _GATE_SLACK = 1.0
 _EASY = 0.1
 """A chip that the network already gets right is drawn this often, compared with one that it gets wrong."""
 _UNBIAS = 0.5
 _SMOOTHING = 0.002
-_FAINT = (0.03, 0.25)
-_FAINT_TRUST = 0.5
-"""A speck with a small share of its frame's contrast looks just like a sensor's blemish. As its share falls
-across `_FAINT`, the score to aim for falls from 1 to this: above clutter, and below the plainer objects."""
+_SPECK_TRUST = 0.7
+_SPECK_CLUTTERS, _SPECK_SPREADS = (7.0, 20.0), (0.05, 0.3)
+"""A faint object under `SPECK` pixels wide looks just like a sensor's blemish, so its score aims at `_SPECK_TRUST`:
+above clutter, and below plainer objects. The aim rises to 1 with its contrast over clutter and over the frame's spread."""
+_PLACED = (2.5, 4.0)
+"""The aim falls to 0 as the predicted centre strays this far, since a misplaced object is a false alarm too."""
 
 
 def fit_verifier(scenes: Scenes, weights: FilterWeights, job: Job, rng: np.random.Generator) -> dict[str, bytes]:
@@ -74,8 +77,9 @@ class ChipStream:
         verdict = net(*(torch.from_numpy(given).to(device) for given in (views, self._context[drawn]))).float()
         wanted = torch.from_numpy(truth).to(device)
         real = wanted[:, 0]
-        trust = torch.from_numpy(np.interp(self._context[drawn, -1], np.log(_FAINT), (_FAINT_TRUST, 1.0))).to(real)
-        target = (real * trust).clamp(_SMOOTHING, 1 - _SMOOTHING)
+        stray = (verdict[:, 1:3].detach() - wanted[:, 1:3]).norm(dim=1).cpu().numpy()
+        aim = truth[:, 0] * _trust(self._context[drawn], truth) * np.interp(stray, _PLACED, (1.0, 0.0))
+        target = torch.from_numpy(aim).to(real).clamp(_SMOOTHING, 1 - _SMOOTHING)
         judging = functional.binary_cross_entropy_with_logits(verdict[:, 0], target, reduction="none")
         # Points labelled without a size leave it unknown.
         known = wanted[:, 1:].isfinite() * real[:, None]
@@ -104,6 +108,12 @@ class ChipStream:
         self._truth[slots[: len(objects)]] = np.c_[np.ones(len(objects)), offsets, np.log(np.maximum(boxes[:, 2:], 1))]
         self._hardness[slots] = 1.0
         self._added += len(keep)
+
+
+def _trust(context: Array, truth: Array) -> Array:
+    over_clutter = np.interp(context[:, 0], np.log(_SPECK_CLUTTERS), (_SPECK_TRUST, 1.0))
+    over_spread = np.interp(context[:, -1], np.log(_SPECK_SPREADS), (_SPECK_TRUST, 1.0))
+    return np.where(truth[:, 3:].mean(1) < np.log(SPECK), np.minimum(over_clutter, over_spread), 1.0)
 
 
 def _turned(views: Array, truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -23,6 +23,7 @@ Inventor = Callable[[float, float], Stamp]
 """Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
 
 _SIDE = 288
+_TRIES_FOR_AN_EDGE = 12
 _FAINTEST_IN_A_CROWD = 7.0
 PHASES = (0.0, 0.25, 0.5)
 """The paper's sub-pixel offsets. Half the spots take one of these and the rest any."""
@@ -32,14 +33,14 @@ PHASES = (0.0, 0.25, 0.5)
 class Mix:
     """How often each kind of scene and object appears. Object counts are means for a scene."""
 
-    simulated: float = 0.07
-    crowded: float = 0.01
-    spots: float = 0.2
-    shapes: float = 0.2
-    pasted: float = 0.5
-    pairs: float = 0.18
+    simulated: float = 0.06
+    crowded: float = 0.008
+    spots: float = 0.12
+    shapes: float = 0.15
+    pasted: float = 0.25
+    pairs: float = 0.25
     """The share of added objects that get a companion close by."""
-    other_camera: float = 0.35
+    other_camera: float = 0.5
     zoom: tuple[float, float] = (0.55, 1.3)
 
 
@@ -60,8 +61,8 @@ class Scenes:
         if other_camera:
             scene.pixels = self._other_camera(scene.pixels)
         self._add_objects(scene, self._spot, rng.poisson(mix.spots + 4 * simulated))
-        if rng.random() < mix.crowded * (1 + 14 * simulated):
-            count = int(self._between(10, 250) * scene.pixels.size / _SIDE**2)
+        if rng.random() < mix.crowded * (1 + 24 * simulated):
+            count = int(self._between(20, 400) * scene.pixels.size / _SIDE**2)
             invent = self._spot if rng.random() < 0.7 else self._shape
             if rng.random() < 0.6:
                 # A flock is one object many times over, and a star field is many different ones.
@@ -135,10 +136,10 @@ class Scenes:
         if rng.random() < 0.15:
             stripes = rng.standard_normal(pixels.shape[1], np.float32) ** 3
             pixels = pixels + stripes * self._between(0.1, 1.5)
-        if rng.random() < 0.25:
+        if rng.random() < 0.35:
             low, span = pixels.min(), max(np.ptp(pixels), 255)
             eight_bit = cv2.convertScaleAbs(pixels - low, alpha=255 / span)
-            packed = cv2.imencode(".jpg", eight_bit, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))])[1]
+            packed = cv2.imencode(".jpg", eight_bit, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 96))])[1]
             pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), np.float32) * np.float32(span / 255)
         return pixels.astype(np.float32, copy=False)
 
@@ -147,15 +148,18 @@ class Scenes:
         clean = scene.pixels.copy() if count > 1 else scene.pixels
         added = no_objects()
         for _ in range(count):
-            place = rng.uniform(0, (width - 1, height - 1))
+            places = rng.uniform(
+                0, (width - 1, height - 1), (_TRIES_FOR_AN_EDGE if count < 10 and rng.random() < 0.3 else 1, 2)
+            )
+            # Objects gather at horizons and shores, where random places seldom fall.
+            place = max(places, key=lambda at: np.ptp(_around(clean, *at)))
             if rng.random() < 0.05:
                 axis = rng.integers(2)
                 place[axis] = abs((width - 1, height - 1)[axis] * rng.integers(2) - min(rng.uniform(0, 4), place[axis]))
             x, y = place
             if inside(np.r_[scene.objects, scene.ignored, added], place[:1], place[1:], margin=5)[0]:
                 continue
-            around = clean[max(int(y) - 10, 0) : int(y) + 11, max(int(x) - 10, 0) : int(x) + 11]
-            stamp = invent(_clutter(around), faintest)
+            stamp = invent(_clutter(_around(clean, x, y)), faintest)
             added = np.r_[added, [stamp(scene.pixels, x, y, 1.0)]]
             if rng.random() < self._mix.pairs:
                 apart, heading = added[-1, 2:].max() + self._between(1.5, 10), rng.uniform(0, 2 * np.pi)
@@ -195,6 +199,10 @@ class Scenes:
         patch = cv2.warpAffine(cutout, turn, (side, side), flags=cv2.INTER_CUBIC)
         peak = max(cutout.max() * self._between(0.5, 1.3), clutter * faintest * self._between(1.2, 2.5))
         return partial(_set_in, patch * (peak / patch.max()))
+
+
+def _around(pixels: Array, x: float, y: float) -> Array:
+    return pixels[max(int(y) - 10, 0) : int(y) + 11, max(int(x) - 10, 0) : int(x) + 11]
 
 
 def _clutter(pixels: Array) -> float:

@@ -18,18 +18,18 @@ _CONTEXT_MEAN = (2.0, 2.5, -2.5, 0.3, 0.8, 0.8, 2.0, 2.0, 1.0, -2.0)
 class Verifier(nn.Module):
     """Takes the output of `faintsight.detectors.point.chips.cut`, and gives what `VERIFIER` describes."""
 
-    def __init__(self, a: int = 16, b: int = 32, c: int = 48, w: int = 8) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.near = nn.Sequential(conv(1, a, 2, 0), conv(a, b, 1, 0), conv(b, b, 2, 1), conv(b, c, 1, 0), nn.Flatten())
+        self.near = nn.Sequential(
+            conv(1, 16, 2, 0), conv(16, 32, 1, 0), conv(32, 32, 2, 1), conv(32, 48, 1, 0), nn.Flatten()
+        )
         self.wide = nn.Sequential(
-            conv(1, w, 2, 0),
-            conv(w, 2 * w, 2, 1),
-            conv(2 * w, 4 * w, 1, 0),
-            conv(4 * w, 4 * w, 1, 0),
-            nn.Flatten(),
+            conv(1, 8, 2, 0), conv(8, 16, 2, 1), conv(16, 32, 1, 0), conv(32, 32, 1, 0), nn.Flatten()
         )
         self.context = nn.Sequential(nn.Linear(CONTEXT, 32), nn.ReLU())
-        self.head = nn.Sequential(nn.Linear(c * 9 + 4 * w * 4 + 32, 96), nn.ReLU(), nn.Linear(96, 5))
+        self.head = nn.Sequential(
+            nn.Dropout(0.15), nn.Linear(48 * 3 * 3 + 32 * 2 * 2 + 32, 96), nn.ReLU(), nn.Linear(96, 5)
+        )
 
     def forward(self, views: Tensor, context: Tensor) -> Tensor:
         views = views / (1 + _LIMIT * views.abs())

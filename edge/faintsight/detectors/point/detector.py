@@ -68,7 +68,7 @@ class PointDetector:
         # Several proposals can lead to the same object.
         keep = np.argsort(-verdict[:, 0], kind="stable")
         keep = keep[suppress(x[keep], y[keep], _reach(w[keep], h[keep]))]
-        score = score_of(among_look_alikes(verdict[keep, 0], x[keep], y[keep]))
+        score = score_of(among_look_alikes(verdict[keep], proposals.features[:, keep], x[keep], y[keep]))
         keep, score = keep[score >= self._min_score], score[score >= self._min_score]
         x, y, w, h = x[keep], y[keep], w[keep], h[keep]
         seen = measure(pyramid, np.rint(x).astype(int), np.rint(y).astype(int), level_for(np.maximum(w, h)))

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from faintsight.arrays import Array
-from faintsight.detectors.point.pyramid import Pyramid
+from faintsight.detectors.point.pyramid import BAND, Pyramid
 
 _MEAN_TO_SIGMA = 1.2533
 """Standard deviation of Gaussian noise over its mean absolute value."""
-_CLUTTER_HALVINGS = (3, 2, 2, 2)
-"""Clutter is averaged over cells of 2**n pixels of each level, and then over `_CLUTTER_CELLS`."""
+_CELL = (8, 4, 4, 4)
+"""On each level, clutter is averaged over cells of this many pixels a side, and then over `_CLUTTER_CELLS`."""
 _CLUTTER_CELLS = (5, 5)
 _FLOOR_STEPS = 0.3
 """Clutter never counts as less than this many grey levels: the noise of rounding."""
@@ -46,10 +46,12 @@ class FilterBank:
         self._templates = [unit_template(template) for template in templates]
         # Between the levels, no response passes any limit.
         self._response = np.full_like(pyramid.atlas, -np.inf)
-        self._limit = np.zeros_like(pyramid.atlas)
-        self._above = np.empty(pyramid.atlas.shape, bool)
-        self.responses = pyramid.views(self._response)
-        self.limits = pyramid.views(self._limit)
+        self._responses = pyramid.views(self._response)
+        # Clutter changes slowly, so a band of rows shares one limit, and every other row is enough to measure it.
+        self._limit = np.zeros((len(pyramid.atlas) // BAND, pyramid.atlas.shape[1]), np.float32)
+        self._limits = pyramid.views(self._limit, BAND)
+        self._sizes = [np.empty(response[::2].shape, np.float32) for response in self._responses]
+        self._above = np.empty((len(self._limit), BAND, pyramid.atlas.shape[1]), bool)
         stride = pyramid.atlas.shape[1]
         before = np.array([-stride - 1, -stride, -stride + 1, -1])
         self._before, self._after = before[:, None], -before[:, None]
@@ -58,20 +60,25 @@ class FilterBank:
         """Peaks of the loaded frame that exceed `threshold` standard deviations of local clutter."""
         typical = np.empty(len(self._templates), np.float32)
         for level, template in enumerate(self._templates):
-            response, limit = self.responses[level], self.limits[level]
+            response, limit = self._responses[level], self._limits[level]
             cv2.filter2D(self.pyramid.levels[level], -1, template, response)
-            clutter = _local_mean(np.abs(response, out=limit), _CLUTTER_HALVINGS[level]) * _MEAN_TO_SIGMA
-            clutter += _FLOOR_STEPS * self.pyramid.resolution / (1 + level)
-            typical[level] = np.partition(clutter, clutter.size // 2, axis=None)[clutter.size // 2]
-            cv2.resize(clutter * threshold, limit.shape[::-1], limit)
-        place = np.flatnonzero(np.greater(self._response, self._limit, out=self._above))
+            clutter = _local_mean(np.abs(response[::2], out=self._sizes[level]), _CELL[level])
+            clutter *= _MEAN_TO_SIGMA * threshold
+            clutter += _FLOOR_STEPS * threshold * self.pyramid.resolution / (1 + level)
+            cv2.resize(clutter, limit.shape[::-1], limit)
+            cells = clutter.ravel()
+            cells.partition(len(cells) // 2)
+            typical[level] = cells[len(cells) // 2] / threshold
+        np.greater(self._response.reshape(self._above.shape), self._limit[:, None], out=self._above)
+        (place,) = self._above.ravel().nonzero()
         flat = self._response.ravel()
         value = flat.take(place)
         # Strict on one side only, so that a plateau gives one peak.
         is_peak = (value > flat.take(place + self._before).max(0)) & (value >= flat.take(place + self._after).max(0))
         place = place[is_peak]
-        levels, x, y = self.pyramid.locate(place)
-        return Peaks(place, levels, x, y, value[is_peak], self._limit.take(place) / threshold, typical[levels])
+        row, column = np.divmod(place, self._response.shape[1])
+        levels, x, y = self.pyramid.locate(row, column)
+        return Peaks(place, levels, x, y, value[is_peak], self._limit[row // BAND, column] / threshold, typical[levels])
 
 
 def unit_template(template: Array) -> Array:
@@ -83,9 +90,13 @@ def unit_template(template: Array) -> Array:
     return unit
 
 
-def _local_mean(values: Array, halvings: int) -> Array:
-    for _ in range(halvings):
-        height, width = values.shape[0] // 2, values.shape[1] // 2
+def _local_mean(every_other_row: Array, cell: int) -> Array:
+    """Halving is OpenCV's fast path, so the cells are made by halving. The last step restores their shape."""
+    values = every_other_row
+    while cell > 1:
+        down = 2 if cell > 2 else 1
+        height, width = values.shape[0] // down, values.shape[1] // 2
         if height and width:
-            values = cv2.resize(values[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+            values = cv2.resize(values[: down * height, : 2 * width], (width, height), interpolation=cv2.INTER_LINEAR)
+        cell //= 2
     return cv2.blur(values, _CLUTTER_CELLS, borderType=cv2.BORDER_REFLECT)

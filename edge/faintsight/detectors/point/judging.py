@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from faintsight.arrays import Array
@@ -9,12 +11,18 @@ from faintsight.detections import score_of
 from faintsight.detectors.point.chips import cut
 from faintsight.detectors.point.proposer import Proposals
 from faintsight.detectors.point.pyramid import Pyramid
+from faintsight.detectors.point.ranking import FEATURES
 from faintsight.runtime import Network
 
-_CLOSE_CALL = (-1.0, 3.0)
+SPECK = 2.5
+"""An object narrower than this has no shape: it is the spread of a point."""
+
+_CLOSE_CALL = (-0.5, 2.5)
 """Between these log odds, a chip is judged again in three more orientations."""
 _DOUBT = ((0.0, 0.75, 0.9), (0.0, 0.75, 0.0))
 """How much of a look-alike a candidate is, by its score. Clear objects are none, so a flock does not hide itself."""
+_CLEAN = (np.log1p([12.0, 20.0]), (1.0, 0.0))
+"""Nor is a speck one, or a candidate whose contrast is this many times the roughness around it: a star."""
 _DOUBT_SIGMA = 140.0
 _DOUBT_WEIGHT, _MOST_DOUBT = 0.8, 5.0
 
@@ -33,9 +41,10 @@ def judge(verifier: Network, pyramid: Pyramid, proposals: Proposals) -> Array:
     return verdict
 
 
-def among_look_alikes(odds: Array, x: Array, y: Array) -> Array:
+def among_look_alikes(verdict: Array, features: Array, x: Array, y: Array) -> Array:
     """Lowers the odds of candidates that have doubtful ones around them, as on rocky ground or in a town."""
-    doubt = np.interp(score_of(odds), *_DOUBT)
+    odds, shaped = verdict[:, 0], verdict[:, 3] + verdict[:, 4] > 2 * math.log(SPECK)
+    doubt = np.interp(score_of(odds), *_DOUBT) * np.interp(features[FEATURES.index("scnr_far")], *_CLEAN) * shaped
     some = np.flatnonzero(doubt > 0.02)
     nearness = np.exp(((x[:, None] - x[some]) ** 2 + (y[:, None] - y[some]) ** 2) * (-0.5 / _DOUBT_SIGMA**2))
     around = (nearness * doubt[some]).sum(1)

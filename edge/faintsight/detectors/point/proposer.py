@@ -14,6 +14,8 @@ from faintsight.detectors.point.ranking import FEATURES, describe, distinct, log
 
 _ALWAYS = 4
 """This many proposals pass the gate whatever their odds, so that an empty scene still gives scores."""
+_FEW, _STRICTER = 12, 2.0
+"""Beyond the best `_FEW`, the gate is this much higher in log odds: heavy clutter is cheap, and a crowd passes."""
 
 
 class FilterWeights(msgspec.Struct, frozen=True):
@@ -75,7 +77,8 @@ class Proposer:
         # One object can peak on every level.
         most = LEVELS * self._cap
         order = distinct(peaks, np.argsort(-odds, kind="stable")[: min(max(passed, LEVELS * _ALWAYS), most)])
-        count = max(int(np.count_nonzero(odds[order] > self._gate)), _ALWAYS)
+        ranked = odds[order]
+        count = max(_ALWAYS, min(int((ranked > self._gate).sum()), _FEW), int((ranked > self._gate + _STRICTER).sum()))
         order = order[: min(count, self._cap)]
-        crowded = passed > most or (count > self._cap and passed > self._cap)
+        crowded = (count > self._cap and passed > self._cap) or passed > most
         return Proposals(peaks.take(order), features[:, order], odds[order], crowded)

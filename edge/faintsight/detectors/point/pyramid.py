@@ -12,6 +12,8 @@ from faintsight.scaling import measure_scale, normalise
 LEVELS = 4
 MARGIN = 16
 """How far a read may reach beyond a level's edge."""
+BAND = 4
+"""Levels start at, and the atlas ends at, a multiple of this many rows."""
 
 _FINEST_CONTRAST = 1 / 2000
 
@@ -26,9 +28,9 @@ class Pyramid:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape
         self._sizes = [(-(-shape[0] >> n), -(-shape[1] >> n)) for n in range(LEVELS)]
-        self.top = np.array([MARGIN] + [shape[0] + 2 * MARGIN] * (LEVELS - 1))
+        self.top = np.array([MARGIN] + [-(-shape[0] // BAND) * BAND + 2 * MARGIN] * (LEVELS - 1))
         self.left = MARGIN + np.cumsum([0, 0] + [width + MARGIN for _, width in self._sizes[1:-1]])
-        height = self.top[1] + self._sizes[1][0] + MARGIN
+        height = self.top[1] + -(-self._sizes[1][0] // BAND) * BAND + MARGIN
         width = max(MARGIN + shape[1], self.left[-1] + self._sizes[-1][1]) + MARGIN
         self.atlas: Array = np.full((height, width), np.nan, np.float32)
         self.levels = self.views(self.atlas)
@@ -36,10 +38,10 @@ class Pyramid:
         """The smallest contrast that the loaded frame can show, in the atlas's units."""
         self._windows: dict[int, Array] = {}
 
-    def views(self, atlas: Array) -> list[Array]:
-        """The levels of any array that is laid out like the atlas."""
+    def views(self, atlas: Array, rows: int = 1) -> list[Array]:
+        """The levels of any array that is laid out like the atlas, with one row for so many of its `rows`."""
         return [
-            atlas[top : top + height, left : left + width]
+            atlas[top // rows : -(-(top + height) // rows), left : left + width]
             for top, left, (height, width) in zip(self.top, self.left, self._sizes, strict=True)
         ]
 
@@ -50,10 +52,9 @@ class Pyramid:
         for finer, coarser in zip(self.levels, self.levels[1:], strict=False):
             cv2.pyrDown(finer, coarser)
 
-    def locate(self, index: Array) -> tuple[Array, Array, Array]:
-        """Level, and x and y in the frame, of flat atlas indices."""
-        row, column = np.divmod(index, self.atlas.shape[1])
-        level = np.where(row < self.top[1], 0, np.searchsorted(self.left[1:], column, "right"))
+    def locate(self, row: Array, column: Array) -> tuple[Array, Array, Array]:
+        """Level, and x and y in the frame, of places in the atlas."""
+        level = self.left[1:].searchsorted(column, "right") * (row >= self.top[1])
         return level, (column - self.left[level]) << level, (row - self.top[level]) << level
 
     def chips(self, level: int, x: Array, y: Array, side: int) -> Array:
