@@ -38,6 +38,15 @@ def top_hat(frame):
     return candidates(x, y, z[y, x])
 
 
+def textbook(frame):
+    """The spot's own shape as the filter, over local clutter: the best that a linear filter does in white noise."""
+    pixels = frame.astype(np.float32)
+    matched = cv2.GaussianBlur(pixels, (3, 3), 0.5) - cv2.blur(pixels, (7, 7))
+    z = matched / (cv2.blur(np.abs(matched), (41, 41)) + 0.1)
+    y, x = np.nonzero((z > 4) & (z == cv2.dilate(z, np.ones((5, 5), np.uint8))))
+    return candidates(x, y, z[y, x])
+
+
 def fitted(folder, name, *words):
     """Trains and exports as a user would. Returns the bundle and the seconds that training took."""
     start = time.monotonic()
@@ -148,8 +157,15 @@ def faint_spots(plain, backgrounds):
     """One-pixel objects. The threshold comes from the same backgrounds without them."""
     rng = np.random.default_rng(1)
     empty = [Example("", (pixels + rng.normal(0, 2, pixels.shape)).round()) for pixels in backgrounds]
-    detectors = {"cascade": load("point", min_score=0).process, "matched filter": load(plain, min_score=0).process}
-    bars = {name: tally(detect, empty).curve("").threshold(0.1) for name, detect in detectors.items()}
+    detectors = {
+        "cascade": load("point", min_score=0).process,
+        "learned matched filter": load(plain, min_score=0).process,
+        "textbook matched filter": textbook,
+    }
+    bars = {
+        name: np.sort(tally(detect, empty).false_scores)[-1 - len(empty) // 10] for name, detect in detectors.items()
+    }
+    detectors["cascade at its default threshold"], bars["cascade at its default threshold"] = load("point").process, 0
     rows = {name: [] for name in detectors}
     for snr in SNRS:
         spotted = []
@@ -160,7 +176,7 @@ def faint_spots(plain, backgrounds):
                 add_spot(pixels, x, y, 0.3, energy_for_peak(2 * snr, 0.3))
             spotted.append(Example("", pixels.round(), np.c_[places, np.ones((6, 2))]))
         for name, detect in detectors.items():
-            rows[name].append(f"{np.mean(tally(detect, spotted).object_scores >= bars[name]):.2f}")
+            rows[name].append(f"{np.mean(tally(detect, spotted).object_scores > bars[name]):.2f}")
     return rows
 
 
@@ -215,7 +231,8 @@ def calibration(folder, sky):
         rows.append([name, half, rate, f"{got:.2f}", f"{got / rate:.2f}"])
     return [
         "## Calibration",
-        "Calibrated on the first half of empty footage, and run on the second. `skyline` is not steady: its level swings.",
+        "Calibrated on the first half of empty footage, and run on the second. "
+        "`skyline` is not steady: its level swings.",
         table(["Footage", "Frames a half", "Asked", "Got", "Ratio"], rows),
     ]
 

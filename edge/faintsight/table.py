@@ -16,6 +16,11 @@ from faintsight.text import read_text
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_GROUPED = re.compile(
+    r"[-+]?[0-9]{1,3}(?:([.,])[0-9]{3})+(?!\1)[.,][0-9]+|[-+]?[0-9]{1,3}(?:([\s'])[0-9]{3})+([.,][0-9]+)?"
+)
+"""A thousands mark that cannot be the decimal mark: 1,200.5 or 1 200."""
+_COMMENT = re.compile(r"#(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Row:
 
     def number(self, column: str) -> float:
         text = self.cells[column].replace("\N{MINUS SIGN}", "-")
+        if grouped := _GROUPED.fullmatch(text):
+            return float(text.replace(grouped[1] or grouped[2], "").replace(",", "."))
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise InputError(
                 self.place,
@@ -66,7 +73,7 @@ def _rows(
 ) -> list[Row]:
     if twice := {name for name in names if name and names.count(name) > 1}:
         raise InputError(path, f"two columns both give {twice.pop()}", "rename or remove one")
-    lines = [(line, cells) for line, cells in lines if any(cells) and cells != header and not cells[0].startswith("#")]
+    lines = [(line, cells) for line, cells in lines if any(cells) and cells != header and not _COMMENT.match(cells[0])]
     numbers = [cell for _, cells in lines for cell in cells if _NUMBER.fullmatch(cell)]
     sure = [cell for cell in numbers if not _MAYBE_THOUSANDS.fullmatch(cell)]
     commas = any("," in cell for cell in (numbers if delimiter == ";" else sure)) and not any(

@@ -73,7 +73,7 @@ def test_polarity(load):
         lambda p: p.astype(np.uint16) + 7000,
         lambda p: (p.astype(np.uint16) * 3 + 30000).astype(">u2"),
         lambda p: p.astype(np.int16) - 3000,
-        lambda p: p.astype(np.int32) + 2_000_000_000 // 2,
+        lambda p: p.astype(np.int32) + 1_000_000_000,
         lambda p: p.astype(np.float32) / 255,
         lambda p: p * 1e-12 + 3e-6,
         lambda p: np.dstack([p] * 3),

@@ -40,3 +40,8 @@ def test_a_table_as_people_save_it(tmp_path, text):
 def test_what_is_unclear_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+def test_thousands_marks_that_are_plain_and_names_that_look_like_comments(tmp_path):
+    text = "name;x;y\n# a note\n#1.png;1.200,5;1\u00a0200\nb.png;1,200.5;7\n"
+    assert read(tmp_path, text) == [("#1.png", 1200.5, 1200), ("b.png", 1200.5, 7)]

@@ -22,6 +22,7 @@ from faintsight_train.point.targets import CLUTTER, assign
 from faintsight_train.point.verifier import WEIGHTS, Verifier
 
 _LEARNING_RATE, _LEARNING_RATE_TO_CONTINUE = 4e-3, 1.5e-4
+_WEIGHT_DECAY = 0.15
 _BATCH = 128
 _FRESH = 32
 """New chips for each batch, so that a chip is seen about four times, each turned another way."""
@@ -35,8 +36,9 @@ _UNBIAS = 0.5
 _SMOOTHING = 0.002
 _SPECK_TRUST = 0.7
 _SPECK_CLUTTERS, _SPECK_SPREADS = (7.0, 20.0), (0.05, 0.3)
-"""A faint object under `SPECK` pixels wide looks just like a sensor's blemish, so its score aims at `_SPECK_TRUST`:
-above clutter, and below plainer objects. The aim rises to 1 with its contrast over clutter and over the frame's spread."""
+"""A faint object under `SPECK` pixels wide looks just like a sensor's blemish, so its score aims at
+`_SPECK_TRUST`: above clutter, and below plainer objects. The aim rises to 1 with its contrast over clutter and over
+the frame's spread."""
 _PLACED = (2.5, 4.0)
 """The aim falls to 0 as the predicted centre strays this far, since a misplaced object is a false alarm too."""
 
@@ -48,7 +50,16 @@ def fit_verifier(scenes: Scenes, weights: FilterWeights, job: Job, rng: np.rando
     net = load_from_bundle(Verifier(), job.start, VERIFIER) if job.start and continuing else Verifier()
     rate = _LEARNING_RATE_TO_CONTINUE if continuing else _LEARNING_RATE
     return {
-        WEIGHTS: weights_bytes(fit(net, ChipStream(scenes, weights, rng), job, learning_rate=rate, stage="verifier"))
+        WEIGHTS: weights_bytes(
+            fit(
+                net,
+                ChipStream(scenes, weights, rng),
+                job,
+                learning_rate=rate,
+                weight_decay=_WEIGHT_DECAY,
+                stage="verifier",
+            )
+        )
     }
 
 
