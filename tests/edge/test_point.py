@@ -127,6 +127,16 @@ def test_a_mask_hides_its_area_and_spares_the_cap(load, tmp_path):
         pipeline.process(pixels[::2, ::2])
 
 
+@pytest.mark.parametrize(
+    ("objects", "snr", "sigma"), [(8, 14.0, 0.9), (300, 12.0, 1.0), (200, 40.0, 2.5), (1500, 40.0, 0.9)]
+)
+def test_the_cascade_takes_no_group_for_clutter(objects, snr, sigma):
+    pixels, truth = scene(width=640, height=512, objects=objects, snr=snr, sigma=sigma)
+    found = faintsight.load("point").process(pixels)
+    assert errors(found, truth).max() < 1.5
+    assert len(found) <= objects * 1.01
+
+
 def test_a_crowd_loses_no_object_and_the_cap_is_reported(load):
     pixels, truth = scene(width=640, height=512, objects=600, snr=30.0)
     pipeline = load()

@@ -23,6 +23,7 @@ Inventor = Callable[[float, float], Stamp]
 """Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
 
 _SIDE = 288
+_AT_THE_EDGE = 0.12
 _TRIES_FOR_AN_EDGE = 12
 _FAINTEST_IN_A_CROWD = 7.0
 PHASES = (0.0, 0.25, 0.5)
@@ -153,9 +154,11 @@ class Scenes:
             )
             # Objects gather at horizons and shores, where random places seldom fall.
             place = max(places, key=lambda at: np.ptp(_around(clean, *at)))
-            if rng.random() < 0.05:
-                axis = rng.integers(2)
-                place[axis] = abs((width - 1, height - 1)[axis] * rng.integers(2) - min(rng.uniform(0, 4), place[axis]))
+            if count < 10 and rng.random() < _AT_THE_EDGE:
+                inset = np.minimum(rng.uniform(0, 2, 2) ** 2, place)
+                at_edge = np.abs(np.array([width - 1, height - 1]) * rng.integers(2, size=2) - inset)
+                # Along one side, the other, or in a corner.
+                place = np.where([(1, 0), (0, 1), (1, 1)][rng.integers(3)], at_edge, place)
             x, y = place
             if inside(np.r_[scene.objects, scene.ignored, added], place[:1], place[1:], margin=5)[0]:
                 continue

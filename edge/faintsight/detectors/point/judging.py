@@ -19,16 +19,23 @@ SPECK = 2.5
 
 _CLOSE_CALL = (-0.5, 2.5)
 """Between these log odds, a chip is judged again in three more orientations."""
-_DOUBT = ((0.0, 0.75, 0.9), (0.0, 0.75, 0.0))
+_DOUBT = ((0.0, 0.55, 0.8), (0.0, 0.55, 0.0))
 """How much of a look-alike a candidate is, by its score. Clear objects are none, so a flock does not hide itself."""
-_CLEAN = (np.log1p([12.0, 20.0]), (1.0, 0.0))
+_CLEAN = (np.log1p([8.0, 14.0]), (1.0, 0.0))
 """Nor is a speck one, or a candidate whose contrast is this many times the roughness around it: a star."""
-_DOUBT_SIGMA = 140.0
-_DOUBT_WEIGHT, _MOST_DOUBT = 0.8, 5.0
+_DOUBT_SIGMA = 300.0
+_DOUBT_WEIGHT, _MOST_DOUBT = 2.0, 3.0
+_FAINTER = 1.5
+"""A look-alike that is fainter than the candidate counts as this power of the ratio."""
+_LIKELY, _CROWD, _CROWD_ODDS = 0.6, (6, 24), 2.0
+"""Clutter gives a few likely candidates, and a flock gives dozens. As their number rises across `_CROWD`, look-alikes
+turn from a reason for doubt into a reason to believe, worth `_CROWD_ODDS`."""
+_RANKER_WEIGHT, _RANKER_LIMIT = 0.15, 4.0
+"""The ranker errs in other ways than the network, so it gets a small vote."""
 
 
 def judge(verifier: Network, pyramid: Pyramid, proposals: Proposals) -> Array:
-    """(n, 5): log odds, the centre's offset in x and y, and the logs of width and height."""
+    """(n, 6): log odds, the centre's offset in x and y, and the logs of width, height and amplitude."""
     views, context = cut(pyramid, proposals)
     (verdict,) = verifier(views, context)
     close = np.flatnonzero((verdict[:, 0] > _CLOSE_CALL[0]) & (verdict[:, 0] < _CLOSE_CALL[1]))
@@ -38,16 +45,19 @@ def judge(verifier: Network, pyramid: Pyramid, proposals: Proposals) -> Array:
         others = np.concatenate([upright[:, :, ::-1, ::-1], turned[:, :, ::-1], turned[..., ::-1]])
         (again,) = verifier(others, np.tile(context[close], (3, 1)))
         verdict[close, 0] = (verdict[close, 0] + again[:, 0].reshape(3, -1).sum(0)) / 4
-    return verdict
+    verdict[:, 0] += _RANKER_WEIGHT * np.minimum(np.maximum(proposals.odds, -_RANKER_LIMIT), _RANKER_LIMIT)
+    return np.concatenate([verdict, context[:, -1:]], axis=1, dtype=np.float64)
 
 
 def among_look_alikes(verdict: Array, features: Array, x: Array, y: Array) -> Array:
-    """Lowers the odds of candidates that have doubtful ones around them, as on rocky ground or in a town."""
+    """The odds, lowered where doubtful candidates lie around, as on rocky ground, and raised in a crowd."""
     odds, shaped = verdict[:, 0], verdict[:, 3] + verdict[:, 4] > 2 * math.log(SPECK)
-    doubt = np.interp(score_of(odds), *_DOUBT) * np.interp(features[FEATURES.index("scnr_far")], *_CLEAN) * shaped
-    some = np.flatnonzero(doubt > 0.02)
-    nearness = np.exp(((x[:, None] - x[some]) ** 2 + (y[:, None] - y[some]) ** 2) * (-0.5 / _DOUBT_SIGMA**2))
-    around = (nearness * doubt[some]).sum(1)
+    score = score_of(odds)
+    crowd = min(max((np.count_nonzero(score > _LIKELY) - _CROWD[0]) / (_CROWD[1] - _CROWD[0]), 0.0), 1.0)
+    doubt = np.interp(score, *_DOUBT) * np.interp(features[FEATURES.index("scnr_far")], *_CLEAN) * shaped
+    (some,) = (doubt * (1 - crowd) > 0.02).nonzero()
+    apart = ((x[:, None] - x[some]) ** 2 + (y[:, None] - y[some]) ** 2) * (0.5 / _DOUBT_SIGMA**2)
+    around = (np.exp(_FAINTER * np.minimum(verdict[some, 5] - verdict[:, 5:], 0) - apart) * doubt[some]).sum(1)
     around[some] -= doubt[some]
-    lowered: Array = odds - _DOUBT_WEIGHT * np.log1p(np.minimum(around, _MOST_DOUBT))
-    return lowered
+    weighed: Array = odds + crowd * _CROWD_ODDS - (1 - crowd) * _DOUBT_WEIGHT * np.log1p(around.clip(0, _MOST_DOUBT))
+    return weighed

@@ -16,6 +16,8 @@ _ALWAYS = 4
 """This many proposals pass the gate whatever their odds, so that an empty scene still gives scores."""
 _FEW, _STRICTER = 12, 2.0
 """Beyond the best `_FEW`, the gate is this much higher in log odds: heavy clutter is cheap, and a crowd passes."""
+_CROWD = 24
+"""With this many peaks that are likelier objects than not, neighbours spoil each other's odds: all peaks go on."""
 
 
 class FilterWeights(msgspec.Struct, frozen=True):
@@ -73,12 +75,13 @@ class Proposer:
             peaks = peaks.take(~ignore[peaks.y, peaks.x])
         features = describe(self.pyramid, peaks)
         odds = log_odds(features, peaks.level, self._ranker)
-        passed = int(np.count_nonzero(odds > self._gate))
+        crowd = np.count_nonzero(odds > 0) >= _CROWD
+        gate, stricter = (-np.inf, -np.inf) if crowd else (self._gate, self._gate + _STRICTER)
         # One object can peak on every level.
-        most = LEVELS * self._cap
-        order = distinct(peaks, np.argsort(-odds, kind="stable")[: min(max(passed, LEVELS * _ALWAYS), most)])
+        order = np.argsort(-odds, kind="stable")[: max(int(np.count_nonzero(odds > gate)), LEVELS * _ALWAYS)]
+        unseen, order = order[LEVELS * self._cap :], distinct(peaks, order[: LEVELS * self._cap])
         ranked = odds[order]
-        count = max(_ALWAYS, min(int((ranked > self._gate).sum()), _FEW), int((ranked > self._gate + _STRICTER).sum()))
-        order = order[: min(count, self._cap)]
-        crowded = (count > self._cap and passed > self._cap) or passed > most
+        order = order[: max(_ALWAYS, min(int((ranked > gate).sum()), _FEW), int((ranked > stricter).sum()))]
+        unseen, order = np.concatenate([unseen, order[self._cap :]]), order[: self._cap]
+        crowded = bool((odds[unseen] > self._gate).any())
         return Proposals(peaks.take(order), features[:, order], odds[order], crowded)
