@@ -197,7 +197,8 @@ def soaked(frames):
     return [
         "## Soak",
         "The real session, `point` detector and link on 16x16 frames, from a camera thread with a timeout of 0.2 s. "
-        f"Faults come in turn: {', '.join(FAULTS)}. Memory is the resident size after the first {WARM_UP_SHARE:.0%}.",
+        f"Faults come in turn: {', '.join(FAULTS)}. "
+        f"Memory is the resident size less mapped files, after the first {WARM_UP_SHARE:.0%} of the frames.",
         harness.table(["Frames searched", "Faults", "Memory, MB", "Longest pause, s", "Threads left"], [row]),
     ]
 

@@ -79,7 +79,9 @@ class Soak:
         if self.searched % 200 == 0:
             self._listen()
             if self.searched > WARM_UP_SHARE * self.total and self.searched % 2000 == 0:
-                self.memory.append(psutil.Process().memory_info().rss / 1e6)
+                memory = psutil.Process().memory_info()
+                # Without the libraries' mapped files, which the kernel takes back as it pleases.
+                self.memory.append((memory.rss - memory.shared) / 1e6)
         self.stop.requested = self.searched >= self.total
 
     def _listen(self):
