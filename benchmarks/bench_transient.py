@@ -9,12 +9,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 
 import faintsight
 from faintsight.bundle import open_bundle
+from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.kernel import response
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.weights import Weights
@@ -28,7 +30,7 @@ from faintsight_train.transient.clips import clips_of
 from faintsight_train.transient.pulses import detection_rate, pulses
 from faintsight_train.transient.scoring import LOOSE_RADIUS, run, score
 
-SEED = 73_100
+SEED = 84_200
 """No seed from here on, and no background from a test folder, was used in development."""
 SCENES, MORE_SCENES = 8, 24
 NARROW = {"speed": "170:340"}
@@ -202,7 +204,24 @@ def kernel_method(bundle):
         "its peak is 2 deviations and "
         "0.5% of noise passes.",
         harness.table(["Pixels a step", "The step's own value", "Kernel"], rows),
+        f"What a better first stage could bring: a mover of 0.7 px a step at the limit of detection has a coverage of "
+        f"{slow_and_faint():.2f}, and of {with_every_peak():.2f} when every peak above 1.5 deviations is proposed.",
     ]
+
+
+def slow_and_faint():
+    films = (trials.Trial(snr=1.0, speed=0.7, frames=120).film(SEED + number) for number in range(20))
+    runs = (
+        (run(faintsight.load("transient", fps=30, transient={"speed": "20:60"}), frames), paths)
+        for frames, paths in films
+    )
+    return np.mean([score(result.found, paths).coverage() for result, paths in runs])
+
+
+def with_every_peak():
+    peaks = History.peaks
+    with mock.patch.object(History, "peaks", lambda history, least, most, signs: peaks(history, 1.5, 5000, signs)):
+        return slow_and_faint()
 
 
 def cpu(call):

@@ -27,7 +27,7 @@ def footage(movers=(MOVER,), count=60, shape=SHAPE, noise=3.0):
     return list(exposed(with_movers([50 + 80 * sky(rng, *shape)] * count, movers), noise, rng))
 
 
-@pytest.mark.parametrize("decibels", [-6, None])
+@pytest.mark.parametrize("decibels", [12, -6, None])
 def test_the_standard_crossing(decibels):
     rng = np.random.default_rng(11)
     frames, movers = standard_crossing(255 * sky(rng, 128, 128, 0.3), decibels, rng)

@@ -8,10 +8,12 @@ from faintsight.arrays import Array
 from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.judge import STREAKING, Verdicts, echo_factor, heading, judge
 from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch
-from faintsight.detectors.transient.plan import Band
+from faintsight.detectors.transient.plan import DEPTH, Band
 from faintsight.detectors.transient.sighting import Scoring, Sighting
 from faintsight.detectors.transient.weights import Weights
 
+_SEEDS, _MOST_SEEDS = 200, 768
+"""Peaks that are followed in a step: so many for each frame of a view, up to a limit."""
 _FOLLOWED, _MOST_FOLLOWED, _WORTH_FOLLOWING = 6, 32, 7.0
 """So many of the best paths get another look in the next round, and more if they have this much evidence."""
 _ROUND = 3
@@ -30,9 +32,11 @@ _VELOCITY_STEPS = 4.0
 
 
 class BankMethod:
-    def __init__(self, band: Band, weights: Weights, scoring: Scoring, signs: tuple[int, ...], seeds: int) -> None:
+    def __init__(self, band: Band, weights: Weights, scoring: Scoring, signs: tuple[int, ...], frames: int) -> None:
+        """`frames` are those of a view. The more there are, the more time a step may take."""
         self._band, self._weights, self._scoring = band, weights, scoring
-        self._search = PathSearch(band, seeds, signs)
+        self._summed = frames * band.views > 1
+        self._search = PathSearch(band, min(_SEEDS * frames, _MOST_SEEDS), signs)
         self._waiting = 0
         self.crowded = False
 
@@ -43,7 +47,7 @@ class BankMethod:
         if not last:
             self._search.seed(history)
             self._waiting += 1
-        if self._waiting < (1 if last else _ROUND):
+        if not (len(history) if last else self._waiting == _ROUND):
             return []
         self._waiting = 0
         paths = _distinct(self._search.refine(history), history.ages)
@@ -57,7 +61,17 @@ class BankMethod:
             return []
         verdicts = judge(history, paths.take(promising), self._band, self._weights)
         verdicts = verdicts._replace(evidence=np.minimum(verdicts.evidence, hoped[promising]))
-        return [self._sighting(history, verdicts, *found) for found in self._stretches(history, verdicts)]
+        found = []
+        for row, steps, evidence in self._stretches(history, verdicts):
+            if self._summed:
+                # A mover may have been there for only part of its first and last steps, unless the footage ends there.
+                # A faint one's newest proven step has later ones that vouch for it.
+                newest = (last and not steps.start) or verdicts.series[row, steps].mean() < _BRIGHT
+                oldest = steps.stop == len(history) < DEPTH
+                steps = slice(steps.start + (not newest), steps.stop - (not oldest))
+            if steps.start < steps.stop:
+                found.append(self._sighting(history, verdicts, row, steps, evidence))
+        return found
 
     def _stretches(self, history: History, verdicts: Verdicts) -> list[tuple[int, slice, float]]:
         """Each mover's row, its proven steps and its evidence. What a better path explains does not count again."""

@@ -23,8 +23,6 @@ from faintsight.settings import Settings
 
 METHODS = ("bank", "kernel")
 _SIGNS = {"bright": (1,), "dark": (-1,), "both": (1, -1), None: (1, -1)}
-_SEEDS, _MOST_SEEDS = 200, 768
-"""Peaks that are followed in a step: so many for each frame of a view, up to a limit."""
 _SMALLEST_SIDE = 16
 
 
@@ -40,7 +38,7 @@ class Search:
         def method(band: Band) -> Method:
             if weights.kernel:
                 return KernelMethod(band, weights.kernel, scoring, signs)
-            return BankMethod(band, weights, scoring, signs, min(_SEEDS * plan.frames, _MOST_SEEDS))
+            return BankMethod(band, weights, scoring, signs, plan.frames)
 
         faster, scratch = [1, *(band.views for band in plan.bands)], scratch_for(shape)
         self.tiers = [
