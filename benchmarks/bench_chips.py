@@ -160,7 +160,7 @@ def main(work):
         "Another class's clutter up to the object and its shadow, scaled to the level of its own": swapped(
             ten, True, True
         ),
-        "The same, at the other chip's level, up to 30 times off": swapped(ten, True, False),
+        "The same, at the other chip's own level": swapped(ten, True, False),
     }
     models, same = grid_agreement(training, test)
     trained = np.concatenate([*(agrees(each, test.pixels) for each in small.values()), agrees(cnn, ten.pixels)])
