@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import faintsight
+from chip_sets import bundle_of, radar_chip, write_set
 from faintsight import Detections, Frame, InputError, Status
 from faintsight.bundle import open_bundle
 from faintsight.check import verify
@@ -90,6 +91,19 @@ def test_stills_and_bad_speeds_are_refused(cli):
     assert "single still" in cli("run", "transient", "still.png", "--fps", 30).err
     for speed in "fast", "30", "9:3", "0:10", "1:inf", "nan:3", "0.001:1000":
         cli("run", "transient", "stack.npy", "--fps", 30, "--speed", speed).refused("--speed", speed)
+
+
+def test_a_classifier_labels_late_detections_and_leaves_their_places(tmp_path):
+    classifier = bundle_of(write_set(tmp_path / "radar", radar_chip, ["bar", "cross"], 12), "--method", "knn")
+    plain, labelled = (
+        Detections.concatenate(report.detections for _, report in pipeline.reports(frames()))
+        for pipeline in (
+            faintsight.load("transient", fps=30),
+            faintsight.load("transient", fps=30, classify=classifier),
+        )
+    )
+    assert "mover" not in labelled.label
+    np.testing.assert_array_equal([labelled.x, labelled.y], [plain.x, plain.y])
 
 
 def test_calibration_holds_on_other_footage(cli):

@@ -86,12 +86,12 @@ def matched_filter(series: Array, width: float) -> Array:
 
 
 def background_model(series: Array, memory: int = 50) -> Array:
-    """The largest rise of a sample over a running mean, in deviations of the pixel's own changes."""
+    """The largest rise of a sample over a running mean."""
     mean, rises = series[:SUMMED].mean(0), np.empty_like(series)
     for sample, rise in zip(series, rises, strict=True):
         np.subtract(sample, mean, out=rise)
         mean += rise / memory
-    top: Array = rises.max(0) / np.maximum(rises.std(0), 0.5)
+    top: Array = rises.max(0)
     return top
 
 
