@@ -20,7 +20,7 @@ def test_links_lead_somewhere():
 
 def test_every_setting_is_documented():
     text = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [key for key in TYPES if f"`{key}`" not in text] == []
+    assert [key for key in TYPES if f"`{key}`" not in text and f"`{key.removeprefix('camera.')}`" not in text] == []
 
 
 @pytest.mark.parametrize("code", blocks("python.md", "python"), ids=lambda _: "")

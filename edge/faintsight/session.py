@@ -47,7 +47,7 @@ def run(bundle: Bundle, settings: Settings, source: Source, outputs: Callable[[]
             source.feed.every_frame = True
             source.fps = source.feed.measure_fps() or source.fps
             pipeline = Pipeline(bundle, msgspec.structs.replace(settings, fps=source.fps), networks)
-        if source.fps and (pipeline.needs_every_frame or not source.feed):
+        if source.fps and pipeline.needs_every_frame:
             log.info("%g frames a second, from %s", source.fps, source.fps_origin)
         for note in pipeline.notes:
             log.info("%s", note)

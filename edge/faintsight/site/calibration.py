@@ -48,8 +48,7 @@ def calibrate(bundle: Bundle, footage: Callable[[], Source], settings: Settings,
         {name: content for name, content in bundle.files.items() if not name.startswith("site-")},
     )
     with footage() as source:
-        if source.live:
-            raise InputError(source.name, "is a camera", "record some footage from it and calibrate on that")
+        source.raise_if_live()
         frames, total, uniform = _survey(source)
     _check_length(source, total, rate)
     pattern = learn_pattern(frames) if uniform else None

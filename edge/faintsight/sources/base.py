@@ -42,6 +42,11 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def raise_if_live(self) -> None:
+        """For callers that read to the end, which a camera does not have."""
+        if self.live:
+            raise InputError(self.name, "is a camera", "record some footage from it, and give that")
+
     def raise_if_skipped(self) -> None:
         if self.skipped:
             raise InputError(

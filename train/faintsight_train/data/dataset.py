@@ -54,6 +54,7 @@ class Dataset:
         lengths = []
         for part in self.parts:
             with open_source(part.source) as source:
+                source.raise_if_live()
                 lengths.append(source.length)
         self.length = None if None in lengths else sum(length or 0 for length in lengths)
 

@@ -62,9 +62,9 @@ class PointDetector:
     def _verified(self, proposals: Proposals, verifier: Network) -> Detections:
         pyramid = self._proposer.pyramid
         verdict, (height, width) = judge(verifier, pyramid, proposals), pyramid.shape
-        x = np.clip(proposals.peaks.x + verdict[:, 1], 0, width - 1)
-        y = np.clip(proposals.peaks.y + verdict[:, 2], 0, height - 1)
-        w, h = np.exp(np.clip(verdict[:, 3:5], 0, 5)).T
+        x = np.minimum(np.maximum(proposals.peaks.x + verdict[:, 1], 0), width - 1)
+        y = np.minimum(np.maximum(proposals.peaks.y + verdict[:, 2], 0), height - 1)
+        w, h = np.exp(np.minimum(np.maximum(verdict[:, 3:5], 0), 5)).T
         # Several proposals can lead to the same object.
         keep = np.argsort(-verdict[:, 0], kind="stable")
         keep = keep[suppress(x[keep], y[keep], _reach(w[keep], h[keep]))]

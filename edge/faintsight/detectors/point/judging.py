@@ -59,5 +59,7 @@ def among_look_alikes(verdict: Array, features: Array, x: Array, y: Array) -> Ar
     apart = ((x[:, None] - x[some]) ** 2 + (y[:, None] - y[some]) ** 2) * (0.5 / _DOUBT_SIGMA**2)
     around = (np.exp(_FAINTER * np.minimum(verdict[some, 5] - verdict[:, 5:], 0) - apart) * doubt[some]).sum(1)
     around[some] -= doubt[some]
-    weighed: Array = odds + crowd * _CROWD_ODDS - (1 - crowd) * _DOUBT_WEIGHT * np.log1p(around.clip(0, _MOST_DOUBT))
+    weighed: Array = (
+        odds + crowd * _CROWD_ODDS - (1 - crowd) * _DOUBT_WEIGHT * np.log1p(np.minimum(around, _MOST_DOUBT))
+    )
     return weighed
