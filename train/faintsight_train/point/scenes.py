@@ -197,7 +197,7 @@ class Scenes:
         cutout = self._cutouts[rng.integers(len(self._cutouts))]
         zoom = self._between(*self._mix.zoom)
         side = int(len(cutout) * zoom * 1.2) | 1
-        turn = cv2.getRotationMatrix2D((len(cutout) // 2,) * 2, rng.uniform(0, 360), zoom)
+        turn = np.asarray(cv2.getRotationMatrix2D((len(cutout) // 2,) * 2, rng.uniform(0, 360), zoom), np.float64)
         turn[:, 2] += (side - len(cutout)) / 2 + rng.uniform(-0.5, 0.5, 2)
         patch = cv2.warpAffine(cutout, turn, (side, side), flags=cv2.INTER_CUBIC)
         peak = max(cutout.max() * self._between(0.5, 1.3), clutter * faintest * self._between(1.2, 2.5))
