@@ -156,6 +156,7 @@ def test_turning_chips_does_not_merge_classes_that_differ_by_a_turn(tmp_path):
 def test_a_network_continues_with_a_new_class(tmp_path):
     first = bundle_of(write_set(tmp_path / "two", radar_chip, KINDS, 10), "--method", "cnn", "--steps", 30)
     assert accuracy(first, radar_chip, KINDS) == 1
+    assert classifier.load(first, reject=1e-6).classify(np.full((48, 48), 7, np.uint8)).label == "unknown"
     kinds = [*KINDS, "cross"]
     second = bundle_of(write_set(tmp_path / "three", radar_chip, kinds, 10), "--from", first, "--steps", 40)
     assert accuracy(second, radar_chip, kinds) > 0.95

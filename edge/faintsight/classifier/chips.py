@@ -28,6 +28,8 @@ NOVELTY = "novelty.onnx"
 
 _TIE = 1e-5
 """Scores this close are a tie, which the first class wins in every runtime."""
+_BLANK = 1000.0
+"""The novelty of a chip of which the preparation leaves nothing. It is beyond any limit."""
 _DECIMALS = 6
 _DEFAULT_SHARE = 1 / 200
 
@@ -90,13 +92,17 @@ class Classifier:
 
     def measure(self, chips: Iterable[Array | str | Path]) -> tuple[Array, Array]:
         """The score of every class (n, classes), and the novelty (n,), which `limit` applies to."""
-        scores, features = self._classify(np.stack([self.prepare(chip) for chip in chips]))
-        return scores, self._novelty(features)[0][:, 0]
+        prepared = np.stack([self.prepare(chip) for chip in chips])
+        scores, features = self._classify(prepared)
+        return scores, self._novelty_of(prepared, features)
+
+    def _novelty_of(self, prepared: Array, features: Array) -> Array:
+        return np.where(prepared.any((1, 2, 3)), self._novelty(features)[0][:, 0], _BLANK)
 
     def _verdict(self, prepared: Array) -> Verdict:
         scores, features = self._classify(prepared[None])
         best = winners(scores)[0]
-        rejected = self.limit < np.inf and self._novelty(features)[0].item() > self.limit
+        rejected = self.limit < np.inf and self._novelty_of(prepared[None], features).item() > self.limit
         nearest = self.labels[best]
         return Verdict(UNKNOWN if rejected else nearest, round(float(scores[0, best]), _DECIMALS), nearest)
 

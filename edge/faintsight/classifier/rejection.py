@@ -35,8 +35,8 @@ class Rejection(msgspec.Struct, frozen=True):
         aim = max(share - math.sqrt(share * (1 - share) / self.count), share / 2)
         # One new chip in count + 1 is more novel than all that were seen.
         beyond = aim * (self.count + 1)
-        if beyond >= 1:
-            return float(np.quantile(self.quantiles, 1 - min((beyond - 1) / max(self.count - 1, 1), 1)))
+        if share * (self.count + 1) >= 1:
+            return float(np.quantile(self.quantiles, 1 - min(max(beyond - 1, 0) / max(self.count - 1, 1), 1)))
         # Too few were seen for so small a share: the tail is taken to thin out exponentially, at a scale
         # that is again widened by one standard error.
         values = np.array(self.quantiles)

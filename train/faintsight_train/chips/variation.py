@@ -23,20 +23,16 @@ class Strength(NamedTuple):
     """The largest standard deviation of the logarithm of a fine pattern of gain. Radar only."""
     swap: float
     """The share of views with another chip's clutter. Radar only."""
-    dim: float
-    """The share of views left with few grey levels, as when a chip is scaled by a strong glint. Radar only."""
 
 
-TRAINING = Strength(shift=0.05, degrees=6.0, stretch=0.03, speckle=0.45, swap=0.5, dim=0.2)
-ANOTHER_DAY = Strength(shift=0.015, degrees=3.0, stretch=0.03, speckle=0.35, swap=0.0, dim=0.0)
+TRAINING = Strength(shift=0.05, degrees=6.0, stretch=0.03, speckle=0.45, swap=0.5)
+ANOTHER_DAY = Strength(shift=0.015, degrees=3.0, stretch=0.03, speckle=0.35, swap=0.0)
 """What a second collection of the same objects may differ by. Limits on novelty leave room for it."""
 
 _MARGIN = 0.125
 _GAIN = 0.04
 _CLUTTER_LEVEL = 0.7
 """The standard deviation of the logarithm of the new clutter's level, against the old one's."""
-_DIM_MEAN = (1.5, 6.0)
-"""In 8-bit counts."""
 _PATTERNS = 256
 
 
@@ -92,12 +88,7 @@ class Variation:
                 kept = cv2.dilate(kept, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * grown + 1,) * 2))
             window = np.where(kept, window, other.clutter * np.float32(level))
         pattern = cv2.resize(self._patterns[self._rng.integers(_PATTERNS)], (width, height))
-        window *= np.exp(pattern * np.float32(strength.speckle * gain))
-        if self._preparation.tone != "levels" and self._rng.random() < strength.dim:
-            counts = cv2.convertScaleAbs(window, alpha=self._rng.uniform(*_DIM_MEAN) / (float(window.mean()) or 1.0))
-            stored = cv2.imencode(".jpg", counts, [cv2.IMWRITE_JPEG_QUALITY, int(self._rng.integers(70, 100))])[1]
-            window = np.asarray(cv2.imdecode(stored, cv2.IMREAD_GRAYSCALE), np.float32)
-        return self._preparation.finish(window)
+        return self._preparation.finish(window * np.exp(pattern * np.float32(strength.speckle * gain)))
 
     def empty(self) -> Array:
         """The model's input for some chip's clutter, without its object. Radar only."""
