@@ -128,7 +128,8 @@ def test_a_mask_hides_its_area_and_spares_the_cap(load, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("objects", "snr", "sigma"), [(8, 14.0, 0.9), (300, 12.0, 1.0), (200, 40.0, 2.5), (1500, 40.0, 0.9)]
+    ("objects", "snr", "sigma"),
+    [(8, 14.0, 0.9), (25, 12.0, 0.9), (300, 12.0, 1.0), (200, 40.0, 2.5), (1500, 40.0, 0.9)],
 )
 def test_the_cascade_takes_no_group_for_clutter(objects, snr, sigma):
     pixels, truth = scene(width=640, height=512, objects=objects, snr=snr, sigma=sigma)

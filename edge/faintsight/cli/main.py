@@ -29,6 +29,7 @@ _EXTRAS = {
         "skimage",
         "skl2onnx",
         "sklearn",
+        "threadpoolctl",
         "torch",
         "yaml",
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 from faintsight import drawing, loop
 from faintsight.arrays import Array
 from faintsight.detections import Detections
+from faintsight.errors import log
 from faintsight.frame import Frame
 from faintsight.health import Health
 from faintsight.link.receiver import Listener
@@ -43,6 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def demo(arguments: argparse.Namespace) -> int:
+    # The listener's remarks on the sender's start and end would only interrupt the story.
+    log.setLevel(logging.WARNING)
     pictures, truths = zip(*render(_SCENE), strict=True)
     print(f"{_SCENE.objects} spots cross a cloudy {_SCENE.width}x{_SCENE.height} sky for {_SCENE.frames} frames.")
     received = over_loopback(load("point", fps=_SCENE.fps), pictures)

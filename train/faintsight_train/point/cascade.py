@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,7 @@ from faintsight.arrays import Array
 from faintsight.detectors.point.chips import CONTEXT, SIDE, VIEW_LEVELS, cut
 from faintsight.detectors.point.detector import VERIFIER
 from faintsight.detectors.point.judging import SPECK
-from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
+from faintsight.detectors.point.proposer import FilterWeights, Proposer
 from faintsight.settings import PointSettings
 from faintsight_train.job import Job
 from faintsight_train.nets.frozen import load_from_bundle, weights_bytes
@@ -27,7 +26,8 @@ _BATCH = 128
 _FRESH = 32
 """New chips for each batch, so that a chip is seen about four times, each turned another way."""
 _POOL = 30_000
-_MOST_CLUTTER_A_SCENE = 24
+_FEWEST_PEAKS = 5
+_MOST_CLUTTER_A_SCENE = 14
 _MOST_OBJECTS_A_SCENE = 20
 _GATE_SLACK = 1.0
 _EASY = 0.1
@@ -67,9 +67,7 @@ class ChipStream:
     """The loss for `nets.loop.fit`. Keeps a pool of recent chips and draws the hard ones most often."""
 
     def __init__(self, scenes: Scenes, weights: FilterWeights, rng: np.random.Generator) -> None:
-        settings = PointSettings()
-        wider = msgspec.structs.replace(weights, gate=weights.gate - _GATE_SLACK)
-        self._proposer = Proposer(wider, settings.threshold, settings.max_proposals)
+        self._proposer, self._gate = Proposer(weights, PointSettings().threshold), weights.gate - _GATE_SLACK
         self._scenes, self._rng = scenes, rng
         self._views = np.empty((_POOL, len(VIEW_LEVELS), SIDE, SIDE), np.float32)
         self._context = np.empty((_POOL, CONTEXT), np.float32)
@@ -105,13 +103,13 @@ class ChipStream:
 
     def _add_scene(self) -> None:
         scene = self._scenes.draw()
-        proposals = self._proposer.propose(scene.pixels)
+        every = self._proposer.propose(scene.pixels)
+        proposals = every.best(max(int(np.count_nonzero(every.odds > self._gate)), _FEWEST_PEAKS))
         owner = assign(proposals.peaks, scene)
         objects = self._rng.permutation(np.flatnonzero(owner >= 0))[:_MOST_OBJECTS_A_SCENE]
         keep = np.r_[objects, np.flatnonzero(owner == CLUTTER)[:_MOST_CLUTTER_A_SCENE]]
-        peaks = proposals.peaks.take(keep)
-        slots = (self._added + np.arange(len(keep))) % _POOL
-        kept = Proposals(peaks, proposals.features[:, keep], proposals.odds[keep], False)
+        kept = proposals.take(keep)
+        peaks, slots = kept.peaks, (self._added + np.arange(len(keep))) % _POOL
         self._views[slots], self._context[slots] = cut(self._proposer.pyramid, kept)
         boxes = scene.objects[owner[objects]]
         offsets = boxes[:, :2] - np.c_[peaks.x, peaks.y][: len(objects)]

@@ -49,8 +49,7 @@ def fit_filter(scenes: Sequence[Example], *, row: bool = False) -> FilterWeights
 
 def _peaks(scenes: Sequence[Example], weights: FilterWeights) -> tuple[Array, Array, Array]:
     """Features, level and owner of the scenes' peaks. Owners are numbered across all scenes."""
-    settings = PointSettings()
-    proposer = Proposer(weights, settings.threshold, settings.max_proposals)
+    proposer = Proposer(weights, PointSettings().threshold)
     parts = []
     for number, scene in enumerate(scenes):
         peaks = proposer.peaks(scene.pixels)

@@ -8,9 +8,10 @@ from faintsight.arrays import Array
 from faintsight.bundle import Bundle
 from faintsight.detections import Detections, score_of
 from faintsight.detectors import Findings
-from faintsight.detectors.point.judging import among_look_alikes, judge
+from faintsight.detectors.point.judging import among_look_alikes, judge, still_finding
 from faintsight.detectors.point.measure import level_for, measure
 from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
+from faintsight.detectors.point.pyramid import LEVELS
 from faintsight.detectors.point.ranking import suppress
 from faintsight.errors import InputError
 from faintsight.frame import Frame
@@ -24,6 +25,7 @@ VERIFIER = "verifier.onnx"
 """(views, context) -> (n, 5): log odds, the centre's offset in x and y, and the logs of width and height."""
 
 _INVERTS = {"bright": (False,), "dark": (True,), "both": (False, True)}
+_FURTHER = 8
 _AGREEMENT = 1.0
 """Within this many pixels of the network's centre, the measured centroid is the finer of the two."""
 
@@ -32,7 +34,10 @@ class PointDetector:
     needs_every_frame = False
 
     def __init__(self, weights: FilterWeights, verifier: Network | None, label: str, settings: Settings) -> None:
-        self._proposer = Proposer(weights, settings.point.threshold, settings.point.max_proposals)
+        self._proposer = Proposer(weights, settings.point.threshold)
+        self._cap = settings.point.max_proposals
+        # One object can peak on every level.
+        self._most_peaks = LEVELS * self._cap + 1
         self._verifier, self._label = verifier, label
         self._inverts = _INVERTS[settings.polarity or "bright"]
         self._min_score = settings.min_score or 0.0
@@ -42,8 +47,9 @@ class PointDetector:
         parts, status = [], Status.OK
         for invert in self._inverts:
             proposals = self._proposer.propose(grey, invert=invert, ignore=frame.ignore)
-            parts.append(self._verified(proposals, self._verifier) if self._verifier else self._ranked(proposals))
-            if proposals.crowded:
+            found, crowded = self._verified(proposals, self._verifier) if self._verifier else self._ranked(proposals)
+            parts.append(found)
+            if crowded:
                 status = Status.CROWDED
         if len(parts) == 1:
             return Findings(parts[0], status)
@@ -51,17 +57,34 @@ class PointDetector:
         both = Detections.concatenate(parts).best_first()
         return Findings(both[suppress(both.x, both.y, np.maximum(both.w, both.h) / 2 + 1)], status)
 
-    def _ranked(self, proposals: Proposals) -> Detections:
-        score = score_of(proposals.odds)
-        keep = score >= self._min_score
-        peaks = proposals.peaks.take(keep)
+    def _ranked(self, every: Proposals) -> tuple[Detections, bool]:
+        """The detections, and whether the cap cut some off."""
+        passing = int(np.count_nonzero(score_of(every.odds) >= self._min_score))
+        best = every.best(min(passing, self._most_peaks))
+        peaks, _, odds = best.take(slice(self._cap))
         x, y, w, h, scnr = measure(self._proposer.pyramid, peaks.x, peaks.y, peaks.level)
+        found = Detections(x, y, w, h, score_of(odds), self._label, scnr=scnr)
         # Peaks of different levels can lead to the same object.
-        return Detections(x, y, w, h, score[keep], self._label, scnr=scnr)[suppress(x, y, _reach(w, h))]
+        return found[suppress(x, y, _reach(w, h))], len(best.odds) > self._cap
 
-    def _verified(self, proposals: Proposals, verifier: Network) -> Detections:
+    def _verified(self, every: Proposals, verifier: Network) -> tuple[Detections, bool]:
+        """Judges the shortlist, and goes on down the ranking for as long as the verifier keeps finding objects."""
         pyramid = self._proposer.pyramid
-        verdict, (height, width) = judge(verifier, pyramid, proposals), pyramid.shape
+        ranked = self._proposer.shortlist(every, self._most_peaks)
+        wanted = len(ranked.odds)
+        verdict = judge(verifier, pyramid, ranked.take(slice(self._cap)))
+        if still_finding(verdict, self._min_score):
+            ranked = every.best(self._most_peaks)
+            while still_finding(verdict, self._min_score) and len(verdict) == wanted:
+                wanted += _FURTHER + wanted // 4
+                further = ranked.take(slice(len(verdict), min(wanted, self._cap)))
+                verdict = np.concatenate([verdict, judge(verifier, pyramid, further)])
+        crowded = min(wanted, len(ranked.odds)) > self._cap
+        return self._placed(ranked.take(slice(len(verdict))), verdict), crowded
+
+    def _placed(self, proposals: Proposals, verdict: Array) -> Detections:
+        pyramid = self._proposer.pyramid
+        height, width = pyramid.shape
         x = np.minimum(np.maximum(proposals.peaks.x + verdict[:, 1], 0), width - 1)
         y = np.minimum(np.maximum(proposals.peaks.y + verdict[:, 2], 0), height - 1)
         w, h = np.exp(np.minimum(np.maximum(verdict[:, 3:5], 0), 5)).T

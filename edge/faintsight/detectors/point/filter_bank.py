@@ -34,7 +34,7 @@ class Peaks(NamedTuple):
     typical: Array
     """Median of the clutter over the whole level."""
 
-    def take(self, which: Array) -> Peaks:
+    def take(self, which: Array | slice) -> Peaks:
         return Peaks(*(column[which] for column in self))
 
 

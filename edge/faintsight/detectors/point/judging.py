@@ -19,6 +19,9 @@ SPECK = 2.5
 
 _CLOSE_CALL = (-0.5, 2.5)
 """Between these log odds, a chip is judged again in three more orientations."""
+_SHORTEST_TAIL = 7
+_WORTH_GOING_ON = (0.15, 0.5)
+"""For going further down the ranking, the user's threshold counts within these bounds."""
 _DOUBT = ((0.0, 0.55, 0.8), (0.0, 0.55, 0.0))
 """How much of a look-alike a candidate is, by its score. Clear objects are none, so a flock does not hide itself."""
 _CLEAN = (np.log1p([8.0, 14.0]), (1.0, 0.0))
@@ -47,6 +50,14 @@ def judge(verifier: Network, pyramid: Pyramid, proposals: Proposals) -> Array:
         verdict[close, 0] = (verdict[close, 0] + again[:, 0].reshape(3, -1).sum(0)) / 4
     verdict[:, 0] += _RANKER_WEIGHT * np.minimum(np.maximum(proposals.odds, -_RANKER_LIMIT), _RANKER_LIMIT)
     return np.concatenate([verdict, context[:, -1:]], axis=1, dtype=np.float64)
+
+
+def still_finding(verdict: Array, min_score: float) -> bool:
+    """Whether the lowest-ranked of those judged still hold objects, as in a field of faint stars."""
+    if len(verdict) <= _SHORTEST_TAIL:
+        return False
+    tail = score_of(verdict[-max(len(verdict) // 4, _SHORTEST_TAIL) :, 0])
+    return 2 * int(np.count_nonzero(tail > min(max(min_score, _WORTH_GOING_ON[0]), _WORTH_GOING_ON[1]))) >= len(tail)
 
 
 def among_look_alikes(verdict: Array, features: Array, x: Array, y: Array) -> Array:

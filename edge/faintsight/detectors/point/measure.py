@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -39,11 +40,10 @@ def measure(pyramid: Pyramid, x: Array, y: Array, level: Array) -> Measures:
     radius = _RADII[level]
     half = int(radius.max())
     side = 2 * half + 1
-    along = np.arange(-half, half + 1, dtype=np.float32)
-    distance = np.maximum(np.abs(along), np.abs(along)[:, None]).ravel()
+    along, distance = _grid(half)
     chips = pyramid.chips(0, x, y, side).reshape(len(x), -1)
     inside = (distance <= radius[:, None]) & (chips == chips)
-    chips = np.where(inside, chips, np.float32(0))
+    chips[~inside] = 0
     background = _mean(chips, inside & (distance == radius[:, None]))
     core = np.where(inside & (distance <= level[:, None] + 1), chips, -np.inf)
     seed, rows = core.argmax(1), np.arange(len(x))
@@ -68,8 +68,16 @@ def measure(pyramid: Pyramid, x: Array, y: Array, level: Array) -> Measures:
     )
 
 
+@lru_cache
+def _grid(half: int) -> tuple[Array, Array]:
+    """The offsets along a side of the neighbourhood, and each pixel's ring."""
+    along = np.arange(-half, half + 1, dtype=np.float32)
+    return along, np.maximum(np.abs(along), np.abs(along)[:, None]).ravel()
+
+
 def _mean(values: Array, where: Array) -> Array:
-    mean: Array = (values * where).sum(1) / np.maximum(where.sum(1), 1).astype(np.float32)
+    weight = where.astype(np.float32)
+    mean: Array = (values * weight).sum(1) / np.maximum(weight.sum(1), 1)
     return mean
 
 
@@ -82,6 +90,7 @@ def _stacked(masks: Array, side: int) -> Array:
 
 def _joined(masks: Array, seed: Array, side: int) -> Array:
     """The part of each mask that is connected to its seed."""
-    labels = cv2.connectedComponents(_stacked(masks, side))[1].reshape(len(masks), -1)[:, : side * side]
+    _, labels = cv2.connectedComponentsWithAlgorithm(_stacked(masks, side), 8, cv2.CV_32S, cv2.CCL_WU)
+    labels = labels.reshape(len(masks), -1)[:, : side * side]
     joined: Array = masks & (labels == labels[np.arange(len(masks)), seed][:, None])
     return joined

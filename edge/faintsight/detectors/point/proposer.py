@@ -14,10 +14,10 @@ from faintsight.detectors.point.ranking import FEATURES, describe, distinct, log
 
 _ALWAYS = 4
 """This many proposals pass the gate whatever their odds, so that an empty scene still gives scores."""
-_FEW, _STRICTER = 12, 2.0
-"""Beyond the best `_FEW`, the gate is this much higher in log odds: heavy clutter is cheap, and a crowd passes."""
-_CROWD = 24
-"""With this many peaks that are likelier objects than not, neighbours spoil each other's odds: all peaks go on."""
+_STRICTER, _STRICTEST = 0.5, 1.0
+"""Each further one needs this much more in log odds, up to a limit, so that heavy clutter stays cheap."""
+_MOST_DOUBTFUL = 32
+"""Peaks, over all levels. The rising gate lets no more than these through below its limit."""
 
 
 class FilterWeights(msgspec.Struct, frozen=True):
@@ -41,20 +41,23 @@ class FilterWeights(msgspec.Struct, frozen=True):
 
 
 class Proposals(NamedTuple):
-    """Best first."""
-
     peaks: Peaks
     features: Array
     odds: Array
-    crowded: bool
-    """Whether the cap cut off peaks that had passed the gate."""
+
+    def take(self, which: Array | slice) -> Proposals:
+        return Proposals(self.peaks.take(which), self.features[:, which], self.odds[which])
+
+    def best(self, count: int) -> Proposals:
+        """What is left of the best `count` peaks when each object keeps only its best level. Best first."""
+        return self.take(distinct(self.peaks, np.argsort(-self.odds, kind="stable")[:count]))
 
 
 class Proposer:
-    def __init__(self, weights: FilterWeights, threshold: float, cap: int) -> None:
+    def __init__(self, weights: FilterWeights, threshold: float) -> None:
         self._templates = [np.array(template) for template in weights.templates]
         self._ranker = np.array(weights.ranker, np.float32)
-        self._gate, self._threshold, self._cap = weights.gate, threshold, cap
+        self._gate, self._threshold = weights.gate, threshold
         self._bank = FilterBank(self._templates, Pyramid((1, 1)))
 
     @property
@@ -70,18 +73,16 @@ class Proposer:
         return self._bank.peaks(self._threshold)
 
     def propose(self, grey: Array, *, invert: bool = False, ignore: Array | None = None) -> Proposals:
+        """Every peak with its odds, in no order."""
         peaks = self.peaks(grey, invert=invert)
         if ignore is not None:
             peaks = peaks.take(~ignore[peaks.y, peaks.x])
         features = describe(self.pyramid, peaks)
-        odds = log_odds(features, peaks.level, self._ranker)
-        crowd = np.count_nonzero(odds > 0) >= _CROWD
-        gate, stricter = (-np.inf, -np.inf) if crowd else (self._gate, self._gate + _STRICTER)
-        # One object can peak on every level.
-        order = np.argsort(-odds, kind="stable")[: max(int(np.count_nonzero(odds > gate)), LEVELS * _ALWAYS)]
-        unseen, order = order[LEVELS * self._cap :], distinct(peaks, order[: LEVELS * self._cap])
-        ranked = odds[order]
-        order = order[: max(_ALWAYS, min(int((ranked > gate).sum()), _FEW), int((ranked > stricter).sum()))]
-        unseen, order = np.concatenate([unseen, order[self._cap :]]), order[: self._cap]
-        crowded = bool((odds[unseen] > self._gate).any())
-        return Proposals(peaks.take(order), features[:, order], odds[order], crowded)
+        return Proposals(peaks, features, log_odds(features, peaks.level, self._ranker))
+
+    def shortlist(self, proposals: Proposals, most_peaks: int) -> Proposals:
+        """Those that pass the gate, best first."""
+        likely = int(np.count_nonzero(proposals.odds > _STRICTEST))
+        best = proposals.best(min(max(likely, _MOST_DOUBTFUL), most_peaks))
+        needed = np.minimum(self._gate + _STRICTER * (np.arange(len(best.odds)) - _ALWAYS), _STRICTEST)
+        return best.take(slice(max(_ALWAYS, int(np.count_nonzero(best.odds > needed)))))
