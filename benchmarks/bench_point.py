@@ -252,9 +252,7 @@ def main(folder):
         "Continued on 36 SIRST frames (`--from point --steps 1000`)": fitted(
             folder, "tuned", few, "--from", "point", "--steps", 1000
         )[0],
-        "Continued on both training sets (`--from point --steps 4000`)": fitted(
-            folder, "both", irstd, sirst, "--from", "point", "--steps", 4000
-        )[0],
+        "Trained on both sets (`--steps 8000`)": fitted(folder, "both", irstd, sirst, "--steps", 8000)[0],
         "Matched filter, trained on IRSTD-1k": plain,
         f"Matched filter, trained on SIRST in {seconds:.0f} s": on_sirst,
         "The same with the paper's 15-tap row": fitted(

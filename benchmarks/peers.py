@@ -31,8 +31,6 @@ def yolo_ms(_):
 def _sep(frame, sigmas, **mesh):
     import sep
 
-    sep.set_extract_pixstack(3_000_000)
-    sep.set_sub_object_limit(100_000)
     pixels = frame.astype(np.float32)
     background = sep.Background(pixels, **mesh)
     noise = max(background.globalrms, 0.3)
@@ -46,6 +44,11 @@ def sep_ms(frames):
 
 def sep_detections(frames):
     """x, y and peak over noise, at 2.5 sigma on a 16 px mesh, which suits these frames better."""
+    import sep
+
+    # The low threshold overflows the default buffers. Larger ones are slower, so the timing keeps the defaults.
+    sep.set_extract_pixstack(3_000_000)
+    sep.set_sub_object_limit(100_000)
     found = (_sep(frame, 2.5, bw=16, bh=16) for frame in frames)
     return [np.c_[objects["x"], objects["y"], objects["cpeak"] / noise].tolist() for objects, noise in found]
 

@@ -5,6 +5,7 @@ import pytest
 import faintsight
 from faintsight import InputError, Status
 from faintsight.bundle import open_bundle
+from faintsight.detectors.point.ranking import suppress
 from faintsight.pipeline import Pipeline, settings_for
 from faintsight.sim.scene import Truth
 from faintsight.sim.spots import add_spot, energy_for_peak
@@ -146,6 +147,23 @@ def test_a_crowd_loses_no_object_and_the_cap_is_reported(load):
     capped = load(point={"max_proposals": 100})
     assert len(capped.process(pixels)) <= 100
     assert capped.status == Status.CROWDED
+
+
+def test_suppression_equals_the_plain_greedy_rule():
+    x, y, reach = np.random.default_rng(0).uniform((0, 0, 0.5), (100, 60, 4), (400, 3)).T
+    kept = []
+    for index in range(400):
+        apart = np.maximum(abs(x[kept] - x[index]), abs(y[kept] - y[index]))
+        if (apart >= reach[kept] + reach[index]).all():
+            kept.append(index)
+    assert suppress(x, y, reach).tolist() == kept
+
+
+def test_a_large_frame_finds_what_its_tiles_do():
+    tiles = [scene(width=640, height=512, snr=10.0, clutter=0.0, seed=seed) for seed in range(9)]
+    pipeline = faintsight.load("point")
+    whole = pipeline.process(np.block([[tiles[3 * row + column][0] for column in range(3)] for row in range(3)]))
+    assert abs(len(whole) - sum(len(pipeline.process(pixels)) for pixels, _ in tiles)) <= 1 < len(whole)
 
 
 def test_the_input_is_left_alone_and_results_do_not_share_buffers(load):

@@ -35,7 +35,7 @@ class PointDetector:
 
     def __init__(self, weights: FilterWeights, verifier: Network | None, label: str, settings: Settings) -> None:
         self._proposer = Proposer(weights, settings.point.threshold)
-        self._cap = settings.point.max_proposals
+        self._gate, self._cap = weights.gate, settings.point.max_proposals
         # One object can peak on every level.
         self._most_peaks = LEVELS * self._cap + 1
         self._verifier, self._label = verifier, label
@@ -79,7 +79,9 @@ class PointDetector:
                 wanted += _FURTHER + wanted // 4
                 further = ranked.take(slice(len(verdict), min(wanted, self._cap)))
                 verdict = np.concatenate([verdict, judge(verifier, pyramid, further)])
-        crowded = min(wanted, len(ranked.odds)) > self._cap
+        # The shortlist of a very large frame can pass the cap with nothing but noise beyond it.
+        beyond = ranked.odds[self._cap : wanted]
+        crowded = len(beyond) > 0 and (beyond[0] > self._gate or still_finding(verdict, self._min_score))
         return self._placed(ranked.take(slice(len(verdict))), verdict), crowded
 
     def _placed(self, proposals: Proposals, verdict: Array) -> Detections:

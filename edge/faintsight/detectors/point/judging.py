@@ -9,7 +9,7 @@ import numpy as np
 from faintsight.arrays import Array
 from faintsight.detections import score_of
 from faintsight.detectors.point.chips import cut
-from faintsight.detectors.point.proposer import Proposals
+from faintsight.detectors.point.proposer import VIEW, Proposals
 from faintsight.detectors.point.pyramid import Pyramid
 from faintsight.detectors.point.ranking import FEATURES
 from faintsight.runtime import Network
@@ -64,7 +64,8 @@ def among_look_alikes(verdict: Array, features: Array, x: Array, y: Array) -> Ar
     """The odds, lowered where doubtful candidates lie around, as on rocky ground, and raised in a crowd."""
     odds, shaped = verdict[:, 0], verdict[:, 3] + verdict[:, 4] > 2 * math.log(SPECK)
     score = score_of(odds)
-    crowd = min(max((np.count_nonzero(score > _LIKELY) - _CROWD[0]) / (_CROWD[1] - _CROWD[0]), 0.0), 1.0)
+    view = (x // VIEW[1] * (y.max(initial=0) // VIEW[0] + 1) + y // VIEW[0]).astype(np.intp)
+    crowd = np.interp(np.bincount(view, score > _LIKELY)[view], _CROWD, (0.0, 1.0))
     doubt = np.interp(score, *_DOUBT) * np.interp(features[FEATURES.index("scnr_far")], *_CLEAN) * shaped
     (some,) = (doubt * (1 - crowd) > 0.02).nonzero()
     apart = ((x[:, None] - x[some]) ** 2 + (y[:, None] - y[some]) ** 2) * (0.5 / _DOUBT_SIGMA**2)

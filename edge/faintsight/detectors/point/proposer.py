@@ -12,6 +12,9 @@ from faintsight.detectors.point.filter_bank import FilterBank, Peaks
 from faintsight.detectors.point.pyramid import LEVELS, Pyramid
 from faintsight.detectors.point.ranking import FEATURES, describe, distinct, log_odds
 
+VIEW = (512, 640)
+"""The counts of proposals and of objects are for a frame of this size. A larger one gets more in proportion."""
+
 _ALWAYS = 4
 """This many proposals pass the gate whatever their odds, so that an empty scene still gives scores."""
 _STRICTER, _STRICTEST = 0.5, 1.0
@@ -83,6 +86,7 @@ class Proposer:
     def shortlist(self, proposals: Proposals, most_peaks: int) -> Proposals:
         """Those that pass the gate, best first."""
         likely = int(np.count_nonzero(proposals.odds > _STRICTEST))
-        best = proposals.best(min(max(likely, _MOST_DOUBTFUL), most_peaks))
-        needed = np.minimum(self._gate + _STRICTER * (np.arange(len(best.odds)) - _ALWAYS), _STRICTEST)
-        return best.take(slice(max(_ALWAYS, int(np.count_nonzero(best.odds > needed)))))
+        views = max(self.pyramid.levels[0].size / (VIEW[0] * VIEW[1]), 1.0)
+        best = proposals.best(min(max(likely, int(_MOST_DOUBTFUL * views)), most_peaks))
+        needed = np.minimum(self._gate + _STRICTER * (np.arange(len(best.odds)) / views - _ALWAYS), _STRICTEST)
+        return best.take(slice(max(int(_ALWAYS * views), int(np.count_nonzero(best.odds > needed)))))

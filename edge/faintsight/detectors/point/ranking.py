@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from faintsight.arrays import Array
@@ -68,10 +67,20 @@ def log_odds(features: Array, level: Array, weights: Array) -> Array:
 
 def suppress(x: Array, y: Array, reach: Array) -> Array:
     """Indices of the points, given best first, whose squares touch that of no better one."""
-    if len(x) < 2:
+    # A sweep from left to right finds the few pairs that touch, so the time is not quadratic.
+    order = (x - reach).argsort()
+    left = (x - reach)[order]
+    later = left.searchsorted(left + 2 * reach[order]) - np.arange(1, len(x) + 1)
+    first = np.arange(len(x)).repeat(later)
+    if not len(first):
         return np.arange(len(x))
-    boxes = np.stack([x - reach, y - reach, 2 * reach, 2 * reach], axis=1).tolist()
-    return np.asarray(cv2.dnn.NMSBoxes(boxes, list(range(len(x), 0, -1)), 0.0, 0.0), np.intp).ravel()
+    one, other = order[first], order[first + 1 + np.arange(len(first)) - (later.cumsum() - later).repeat(later)]
+    touch = np.abs(y[one] - y[other]) < reach[one] + reach[other]
+    kept = [True] * len(x)
+    for better, worse in sorted(map(sorted, zip(one[touch].tolist(), other[touch].tolist(), strict=True))):
+        if kept[better]:
+            kept[worse] = False
+    return np.flatnonzero(kept)
 
 
 def distinct(peaks: Peaks, order: Array) -> Array:
