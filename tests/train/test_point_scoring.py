@@ -48,14 +48,14 @@ def test_evaluate_prints_the_curve_and_pictures_the_mistakes(cli, tmp_path):
 
 
 def test_reproduce_matched_filter(cli):
-    out = cli("reproduce", "matched-filter", "sim:clutter,frames=4,width=128,height=128,ground=0.8").ok().out
+    out = cli("reproduce", "matched-filter", "sim:clutter,frames=4,width=128,height=128,ground=0.8,noise=0.5").ok().out
     assert re.search(r"Published +0.8433 +0.8044 +1.5666", out)
     scnr = {
         name: float(row.split()[2])
         for name, row in re.findall(r"^(Ours, row|Ours, 2-D|Paper|Cota \d) +(.*)", out, re.M)[:9]
     }
     assert len(scnr) == 9
-    assert min(scnr.values()) > 0
+    assert min(scnr["Ours, row"], scnr["Ours, 2-D"]) > max(scnr["Paper"], 1)
 
 
 @pytest.mark.parametrize(("name", "floor"), [("sirst", 0.88), ("irstd-1k", 0.78)])

@@ -11,7 +11,8 @@ from faintsight_train.data.dataset import Dataset
 from faintsight_train.data.examples import Example
 from faintsight_train.reports.page import Page
 
-_SIMULATED = "sim:clutter,frames=20"
+_SIMULATED = "sim:clutter,frames=20,ground=0.8,noise=0.5"
+"""Mostly rough ground: against white noise alone, no filter can raise the SCNR of one pixel."""
 _MOST_FRAMES = 100
 _SMALLEST_SIDE = 64
 

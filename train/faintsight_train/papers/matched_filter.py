@@ -56,7 +56,10 @@ def reproduce(examples: Sequence[Example], source: str, seed: int) -> Page:
     before = np.array([_figures(*trial) for trial in trials])
 
     def ratios(template: Array) -> list[str]:
-        after = [_figures(cv2.filter2D(frame, -1, template), places) for frame, places in trials]
+        after = [
+            _figures(cv2.filter2D(frame, -1, template), cv2.filter2D(points, -1, template), places)
+            for frame, points, places in trials
+        ]
         return [f"{ratio:.4f}" for ratio in np.median(after / np.maximum(before, 1e-9), axis=0)]
 
     page = Page("A matched filter learned by logistic regression (Chi, Xu and Li, 2016)")
@@ -92,23 +95,24 @@ def _stretched(pixels: Array, full_scale: float) -> Array:
     return (grey * (full_scale / unit)).astype(np.float32)
 
 
-def _with_points(frame: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _with_points(frame: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """The frame, the points on their own, and their places."""
+    points = np.zeros_like(frame)
     places = rng.integers(_MARGIN, np.array(frame.shape[::-1]) - _MARGIN, (_POINTS, 2))
     for number, (x, y) in enumerate(places):
         phase = PHASES[number % len(PHASES)]
-        add_spot(frame, x + phase, y + phase, _SIGMA, _ENERGY)
-    return frame, places
+        add_spot(points, x + phase, y + phase, _SIGMA, _ENERGY)
+    return frame, points, places
 
 
-def _figures(frame: Array, places: Array) -> list[float]:
-    """Object energy, the image's deviation, SCNR, and the largest deviation of a block without an object."""
+def _figures(frame: Array, points: Array, places: Array) -> list[float]:
+    """Object energy, the image's deviation, SCNR, and the largest deviation of a block.
+
+    Clutter is measured without the points, or a filter's own side lobes around them would count as clutter.
+    """
     windows = np.array([frame[y - 3 : y + 4, x - 3 : x + 4] for x, y in places], np.float64)
-    around = np.ones((7, 7), bool)
-    around[2:5, 2:5] = False
-    signal = windows[:, 3, 3] - windows[:, around].mean(1)
-    scnr = signal / np.maximum(windows[:, around].std(1), 1.0)
+    signal = points[places[:, 1], places[:, 0]] + windows[:, 3, 3] - windows.mean((1, 2))
+    scnr = signal / np.maximum(windows.std((1, 2)), 1.0)
     rows, columns = np.array(frame.shape) // _BLOCK
     blocks = frame[: rows * _BLOCK, : columns * _BLOCK].reshape(rows, _BLOCK, columns, _BLOCK).std((1, 3))
-    for x, y in places:
-        blocks[max(y - 3, 0) // _BLOCK : (y + 3) // _BLOCK + 1, max(x - 8, 0) // _BLOCK : (x + 8) // _BLOCK + 1] = 0
-    return [float(signal.mean()), float(frame.std()), float(np.median(scnr)), float(blocks.max())]
+    return [float(signal.mean()), float((frame + points).std()), float(np.median(scnr)), float(blocks.max())]
