@@ -17,8 +17,9 @@ from faintsight.classifier.chips import ChipWeights, winners
 from faintsight.pictures import name_of, read_picture
 from faintsight.progress import tracked
 from faintsight.settings import Settings
-from faintsight_train.chips.folders import list_classes, short_name
+from faintsight_train.chips.folders import list_classes
 from faintsight_train.data.dataset import LabelOptions
+from faintsight_train.data.naming import short_name
 from faintsight_train.reports.page import Page
 
 _SHARES = (0.005, 0.02, 0.05, 0.1, 0.2)

@@ -38,11 +38,6 @@ class ChipSet:
         return ChipSet(self.classes, [self.pixels[index] for index in indices], self.labels[indices])
 
 
-def short_name(folder: Path) -> str:
-    """The last two parts of a path: enough to tell data sets apart, without the user's home in it."""
-    return "/".join(name_of(Path(part)) for part in folder.resolve().parts[-2:])
-
-
 def list_classes(folders: Sequence[Path]) -> dict[str, list[Path]]:
     """The files of each class. Classes of the same name in several folders are one."""
     classes: dict[str, list[Path]] = {}

@@ -22,12 +22,13 @@ from faintsight.classifier.rejection import Rejection
 from faintsight.errors import InputError, log
 from faintsight.runtime import Network
 from faintsight_train.chips import methods, stored
-from faintsight_train.chips.folders import ChipSet, read_chips, short_name
+from faintsight_train.chips.folders import ChipSet, read_chips
 from faintsight_train.chips.layout import study
 from faintsight_train.chips.novelty import Novelty
 from faintsight_train.chips.survey import choose_preparation
 from faintsight_train.chips.validation import balanced_accuracy, folds_of, thinned
 from faintsight_train.chips.variation import ANOTHER_DAY, TRAINING, Variation
+from faintsight_train.data.naming import short_name
 from faintsight_train.job import Job
 from faintsight_train.model import Model
 

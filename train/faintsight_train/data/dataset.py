@@ -17,6 +17,7 @@ from faintsight_train.data import boxes
 from faintsight_train.data.examples import Example
 from faintsight_train.data.labels import Box, Labels, Names
 from faintsight_train.data.masks import mask_labels
+from faintsight_train.data.naming import short_name
 from faintsight_train.data.points import csv_labels
 
 _PICTURE_FOLDERS = ("images", "jpegimages")
@@ -47,7 +48,7 @@ class Dataset:
 
     def __init__(self, spec: str | Path, options: LabelOptions | None = None) -> None:
         self.path, self._options = Path(spec), options or LabelOptions()
-        self.name = "/".join(name_of(Path(part)) for part in self.path.resolve().parts[-2:])
+        self.name = short_name(self.path)
         """Without the rest of the path, since bundles carry it."""
         self.parts = _find_parts(self.path, self._options)
         self.labelled = any(part.labels for part in self.parts)

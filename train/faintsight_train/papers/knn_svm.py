@@ -14,9 +14,10 @@ from faintsight.classifier.filters import FILTERS
 from faintsight.errors import InputError
 from faintsight.progress import tracked
 from faintsight_train.chips.estimators import Projection
-from faintsight_train.chips.folders import ChipSet, read_chips, short_name
+from faintsight_train.chips.folders import ChipSet, read_chips
 from faintsight_train.chips.layout import Layout, scaled, study
 from faintsight_train.chips.names import DISTANCES, PREPARATIONS, steps_of
+from faintsight_train.data.naming import short_name
 from faintsight_train.reports.page import Page
 
 _PUBLISHED = {

@@ -14,13 +14,13 @@ from sklearn.linear_model import LogisticRegression
 
 from faintsight.arrays import Array
 from faintsight.detectors.point.filter_bank import FilterBank, unit_template
-from faintsight.detectors.point.pyramid import LEVELS, Pyramid
+from faintsight.detectors.point.pyramid import Pyramid
 from faintsight_train.data.examples import Example
 from faintsight_train.point.targets import CLUTTER, assign
 
 ROW_TAPS = 15
 _SIDES = (5, 7, 7, 7)
-"""The finest level has four fifths of the pixels, so it gets the smallest template."""
+"""The finest level has three quarters of the pixels, so it gets the smallest template."""
 _LARGEST = (3.5, 7.0, 14.0, np.inf)
 """Objects up to this diameter teach each level."""
 _PATCH = 15
@@ -28,7 +28,7 @@ _ROUNDS = 2
 _STRENGTHS = (1e-3, 1e-2, 1e-1, 1.0)
 """Inverse regularisation: from a plain average of the objects to a template shaped by the clutter."""
 _CLUTTER_A_SCENE = 12
-_CLUTTER_PATCHES = 400
+_SCNR_OBJECTS = 400
 
 
 def _rings(side: int, row: bool) -> Array:
@@ -71,7 +71,7 @@ def _gather(scenes: Sequence[Example], templates: Sequence[Array]) -> tuple[list
         owner = assign(peaks, scene)
         size = np.nan_to_num(scene.objects[:, 2:].mean(1), nan=3.0)
         suited = np.searchsorted(_LARGEST, size)
-        for level in range(min(len(templates), LEVELS)):
+        for level in range(len(templates)):
             here = np.flatnonzero(peaks.level == level)
             here = here[np.argsort(-(peaks.response / peaks.clutter)[here])]
             hits = here[owner[here] >= 0]
@@ -105,7 +105,7 @@ def _fit(objects: Array, clutter: Array, rings: Array) -> list[Array]:
 
 def _scnr(template: Array, objects: Array) -> float:
     """Mean log of the response at an object over the deviation of the response around it."""
-    patches = objects[:_CLUTTER_PATCHES].astype(np.float32)
+    patches = objects[:_SCNR_OBJECTS].astype(np.float32)
     side = patches.shape[1]
     response = cv2.filter2D(patches.reshape(-1, side), -1, unit_template(template)).reshape(patches.shape)
     distance = np.abs(np.arange(side) - _PATCH)
