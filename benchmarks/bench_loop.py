@@ -25,6 +25,7 @@ sys.path.append(str(harness.HERE.parent / "tests"))
 from board_helpers import heartbeat, more_frames
 from faintsight import Detections, Frame, Listener, Report, load, loop
 from faintsight.health import Health
+from faintsight.settings import resolve
 from faintsight.settings.board import CameraSettings
 from faintsight.sim.scene import Scene, render
 from faintsight.sinks.udp import UdpSink
@@ -72,7 +73,7 @@ def cost():
         systemd.bind("\0" + os.environ["NOTIFY_SOCKET"][1:])
         health, watchdog = Health(), Watchdog()
         del os.environ["NOTIFY_SOCKET"]
-        with closing(UdpSink([listener.address], health)) as sink:
+        with closing(UdpSink(resolve([("benchmark", {"link.udp": listener.address})]), health)) as sink:
             for detections in found[:0], found[:1], found[:5]:
 
                 def run(frames, detections=detections):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from faintsight.arrays import Array
+from faintsight.pose import Pose
 from faintsight.registration.view import View
 
 
@@ -26,3 +27,7 @@ class Frame:
     """True where nothing is to be reported. The pipeline sets it."""
     view: View | None = None
     """Where the camera pointed, on each frame that completes a view. The pipeline sets it, if a stage needs it."""
+    pose: Pose | None = None
+    """The camera's, at this frame's time. None when it is unknown or stale."""
+    utc: float | None = None
+    """The frame's time as seconds since 1970, when the clock can be trusted."""

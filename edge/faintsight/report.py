@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from faintsight.detections import Detections
+from faintsight.tracks import Track
 
 REPORT_VERSION = 1
 
@@ -43,6 +44,8 @@ class Report:
     status: str = Status.OK
     extra: dict[str, Any] = field(default_factory=dict)
     """Further keys of the report's line, such as `incomplete`."""
+    tracks: list[Track] = field(default_factory=list)
+    """The confirmed tracks that were seen in this frame or ended with it. They are not part of the line."""
 
     def to_dict(self) -> dict[str, Any]:
         """The report as its JSON line holds it."""

@@ -42,7 +42,7 @@ def run(bundle: Bundle, settings: Settings, source: Source, outputs: Callable[[]
             _attend(source.feed, health, stop, watchdog)
         if settings.link.udp:
             # First in line, so that no disk delays it.
-            sinks.insert(0, stack.enter_context(closing(UdpSink(settings.link.udp, health))))
+            sinks.insert(0, stack.enter_context(closing(UdpSink(settings, health))))
         if source.feed and pipeline.needs_every_frame:
             source.feed.every_frame = True
             source.fps = source.feed.measure_fps() or source.fps

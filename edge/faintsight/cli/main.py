@@ -19,6 +19,8 @@ from faintsight.errors import InputError, log, printable
 from faintsight.redaction import redact
 
 _EXTRAS = {
+    "mavlink": ("pymavlink",),
+    "cluster": ("dask", "distributed"),
     "train": (
         "jinja2",
         "matplotlib",

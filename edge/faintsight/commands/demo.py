@@ -22,6 +22,7 @@ from faintsight.output import numbered, write_file
 from faintsight.pictures import encode_picture
 from faintsight.pipeline import Pipeline, load
 from faintsight.report import Report
+from faintsight.settings import resolve
 from faintsight.sim.scene import SCENES, Scene, Truth, render
 from faintsight.sinks.udp import UdpSink
 from faintsight.stopping import Stop
@@ -98,7 +99,7 @@ def over_loopback(pipeline: Pipeline, pictures: Sequence[Array]) -> dict[int, Re
                 lines.extend(listener.poll(0))
                 yield Frame(pixels, index, index / (pipeline.settings.fps or 1.0))
 
-        with closing(UdpSink([listener.address], health)) as sink:
+        with closing(UdpSink(resolve([("demo", {"link.udp": listener.address})]), health)) as sink:
             loop.run(frames(), pipeline, [sink], health, Stop())
         lines += listener.poll(0.2) + listener.drain()
     print(f"Loop: {health.summary()}.\nLink: {listener.summary()}, on {listener.address}.")

@@ -20,7 +20,7 @@ Layer = tuple[str, Mapping[str, Any]]
 """Where some settings come from, for messages, and their values: nested, or with dotted keys."""
 
 _THRESHOLDS = {"min_score", "false_alarms"}
-_LASTING = {"polarity", "point", "transient", "chips"}
+_LASTING = {"polarity", "point", "transient", "region", "chips"}
 """The settings and sections that a bundle may hold, beside its threshold."""
 
 

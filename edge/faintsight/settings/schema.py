@@ -8,7 +8,12 @@ from msgspec import Meta
 
 from faintsight.settings.board import CameraSettings, RuntimeSettings
 from faintsight.settings.chips import ChipSettings
+from faintsight.settings.geo import GeoSettings
+from faintsight.settings.link import LinkSettings
+from faintsight.settings.record import RecordSettings
+from faintsight.settings.region import RegionSettings
 from faintsight.settings.section import FilePath, Positive, Section, Share
+from faintsight.settings.track import TrackSettings
 from faintsight.settings.transient import TransientSettings
 
 
@@ -16,11 +21,6 @@ class PointSettings(Section, frozen=True):
     threshold: Annotated[float, Meta(ge=2)] = 3.5
     """A peak must exceed this many standard deviations of local clutter."""
     max_proposals: Annotated[int, Meta(ge=1)] = 2000
-
-
-class LinkSettings(Section, frozen=True):
-    udp: tuple[str, ...] = ()
-    """Receivers, as HOST:PORT."""
 
 
 class Settings(Section, frozen=True):
@@ -38,7 +38,11 @@ class Settings(Section, frozen=True):
     """A chip classifier's bundle, which labels the detections."""
     point: PointSettings = PointSettings()
     transient: TransientSettings = TransientSettings()
+    region: RegionSettings = RegionSettings()
     chips: ChipSettings = ChipSettings()
+    track: TrackSettings = TrackSettings()
+    geo: GeoSettings = GeoSettings()
+    record: RecordSettings = RecordSettings()
     camera: CameraSettings = CameraSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     link: LinkSettings = LinkSettings()

@@ -8,6 +8,7 @@ from pathlib import Path
 from faintsight import pictures
 from faintsight.errors import InputError, blame
 from faintsight.frame import Frame
+from faintsight.geo.posing import with_poses
 from faintsight.redaction import without_secrets
 from faintsight.settings import Settings, resolve
 from faintsight.sources.base import Source
@@ -32,6 +33,10 @@ def open_source(spec: str | Path, **settings: object) -> Source:
 
 
 def open_with(spec: str | Path, settings: Settings) -> Source:
+    return with_poses(_open(spec, settings), settings)
+
+
+def _open(spec: str | Path, settings: Settings) -> Source:
     if camera := find_camera(str(spec), settings):
         feed = Feed(without_secrets(str(spec)), camera, settings.camera)
         return Source(feed.name, feed.frames(), None, settings.fps or USUAL_FPS, "the camera", True, feed=feed)

@@ -1,0 +1,1 @@
+"""Recordings: lossless frames with their times, poses, settings and reports."""
