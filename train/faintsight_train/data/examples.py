@@ -25,6 +25,10 @@ class Example:
     """Names the sequence that the frame is part of. Stills have none."""
     labels: list[str] = field(default_factory=list)
     """The class of each object, where the labels give one."""
+    partial: bool = False
+    """Only `objects` and `negatives` are known: the rest of the picture counts neither way."""
+    negatives: Array = field(default_factory=no_objects)
+    """Boxes in the same form that certainly hold no object."""
 
 
 def inside(boxes: Array, x: Array, y: Array, margin: float = 0.0) -> Array:
