@@ -37,7 +37,7 @@ def run(bundle: Bundle, settings: Settings, source: Source, outputs: Callable[[]
         frames = paced(source, stop) if settings.realtime and not source.live else source
         sinks = [stack.enter_context(closing(sink)) for sink in outputs()]
         provider = networks.provider
-        health.parts.append(lambda: {"provider": provider})
+        health.parts += [lambda: {"provider": provider}, *source.figures]
         if source.feed:
             _attend(source.feed, health, stop, watchdog)
         if settings.link.udp:

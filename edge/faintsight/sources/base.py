@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from faintsight.errors import InputError
 from faintsight.frame import Frame
@@ -27,6 +28,10 @@ class Source:
     """Files that could not be read and were passed over."""
     feed: Feed | None = None
     """What runs a live camera."""
+    recorded: bool = False
+    """Its frames come from a recording, with the poses and UTC times that they had."""
+    figures: list[Callable[[], dict[str, Any]]] = field(default_factory=list)
+    """Each gives further figures for the heartbeat. They are called from another thread."""
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames
