@@ -64,6 +64,19 @@ class Pipeline:
         if settings.fps:
             self._begin(settings.fps)
 
+    def prepare(self, source: Source) -> None:
+        """Takes the source's frame rate, unless `fps` is set. Call it before the source's first frame.
+
+        For a detector that works along time, a camera is told to keep every frame, and its true rate is measured.
+        """
+        measured = None
+        if source.feed and self.needs_every_frame:
+            source.feed.every_frame = True
+            measured = source.feed.measure_fps()
+            source.fps = measured or source.fps
+        if fps := measured or (None if self.settings.fps else source.fps):
+            self._begin(fps)
+
     def process(self, image: Array | Frame) -> Detections:
         """The detections in one image, best first. After the last image of a sequence, call `finish`."""
         if not isinstance(image, Frame):
@@ -89,13 +102,10 @@ class Pipeline:
         With a detector that decides late, a report comes out when the next frame has arrived, and the last one,
         also of a stream that fails, holds all that was pending. A `Source` brings its own frame rate.
         """
+        if isinstance(frames, Source):
+            self.prepare(frames)
         if self._sequence is None:
             return ((frame, self.report(frame)) for frame in frames)
-        if isinstance(frames, Source):
-            if frames.feed:
-                frames.feed.every_frame = True
-            if not self.settings.fps and (fps := (frames.feed and frames.feed.measure_fps()) or frames.fps):
-                self._begin(fps)
         return self._reports_to_the_end(iter(frames))
 
     def _reports_to_the_end(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Report]]:
@@ -123,7 +133,7 @@ class Pipeline:
         if self._sequence:
             schedule = self._sequence.schedule(fps)
             self._registration = Registration(fps, schedule.frames, schedule.stabilise)
-            self.notes.append(schedule.note)
+            self.notes = [schedule.note]
 
     def _check(self, frame: Frame) -> None:
         subject = frame.name or f"frame {frame.index}"

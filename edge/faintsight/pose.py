@@ -4,9 +4,34 @@ from __future__ import annotations
 
 import msgspec
 
+Attitude = tuple[float, float, float]
+"""Roll, pitch and yaw in degrees: right side down, nose up, and clockwise from true north are positive."""
+
 
 class Pose(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Recordings store it as JSON, so a new field needs a default."""
+    """What the vehicle reported, before the mounting is applied, so that a replay can correct the mounting.
+
+    Lengths are in metres. Recordings store it as JSON, so a new field needs a default.
+    """
 
     lat: float
     lon: float
+    attitude: Attitude | None = None
+    """The vehicle's."""
+    gimbal: Attitude | None = None
+    """Against the horizon and north, whatever the vehicle does."""
+    altitude: float | None = None
+    """Above sea level."""
+    above_takeoff: float | None = None
+    above_terrain: float | None = None
+    """By the autopilot's terrain map."""
+    above_ground: float | None = None
+    """By a rangefinder, measured straight down."""
+    speed: float = 0.0
+    """Metres a second. With `turn`, it says how much an error in the frame's time matters."""
+    turn: float = 0.0
+    """Degrees a second at which the camera turns."""
+    accuracy: float | None = None
+    """The receiver's own estimate of its horizontal error."""
+    zoom: float = 1.0
+    """How many times narrower the view is than at its widest."""
