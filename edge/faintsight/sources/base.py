@@ -30,6 +30,8 @@ class Source:
     """What runs a live camera."""
     recorded: bool = False
     """Its frames come from a recording, with the poses and UTC times that they had."""
+    marks: dict[str, Any] = field(default_factory=dict)
+    """Further keys for each of its reports and heartbeats."""
     figures: list[Callable[[], dict[str, Any]]] = field(default_factory=list)
     """Each gives further figures for the heartbeat. They are called from another thread."""
 

@@ -1,0 +1,112 @@
+"""Finds recordings, and reads their frames and reports in any order."""
+
+from __future__ import annotations
+
+import itertools
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from pathlib import Path
+
+from faintsight.errors import InputError, blame
+from faintsight.frame import Frame
+from faintsight.pictures import COPY_AGAIN, files_in, is_litter, natural_order
+from faintsight.recording.layout import SUFFIX, Notes
+from faintsight.recording.part import NewerFormat, Part
+from faintsight.report import Report
+from faintsight.tracks import Track
+
+_LONGEST_TORN_HEADING = 4096
+"""A file that was cut off this early never held a frame."""
+
+
+class Recording:
+    """The frames of one run, by position from 0 to `len() - 1`. Threads may share one.
+
+    A position is not a frame's `index`: frames that were dropped or not recorded have no position.
+    """
+
+    def __init__(self, path: Path, parts: Iterable[Part], unreadable: Iterable[InputError] = ()) -> None:
+        self.path = path
+        by_number = {part.heading.part: part for part in sorted(parts, key=lambda part: part.contents.frames)}
+        self.parts = [by_number[number] for number in sorted(by_number) if by_number[number].contents.frames]
+        self.unreadable = list(unreadable)
+        """Files that are named as its own are, but could not be opened."""
+        self.heading = self.parts[0].heading
+        self.fps = self.heading.fps
+        self._starts = [0, *itertools.accumulate(part.contents.frames for part in self.parts)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def frame(self, position: int) -> Frame:
+        part, within = self._locate(position)
+        return part.frame(within)[0]
+
+    def notes(self, position: int) -> Notes:
+        """A frame's index, times, name, shape and pose, without reading its pixels."""
+        part, within = self._locate(position)
+        return part.notes(within)
+
+    def report(self, position: int) -> Report:
+        """What the recorded run reported, with its `tracks`. No pixels are read."""
+        part, within = self._locate(position)
+        return part.report(within)
+
+    def tracks(self) -> list[Track]:
+        """Every confirmed track, as it was last seen."""
+        return list({number: track for part in self.parts for number, track in part.contents.tracks.items()}.values())
+
+    def position_of(self, index: int) -> int:
+        """The position of the frame with this index, or else of the next one, or else of the last."""
+        number = bisect_left(self.parts, index, hi=len(self.parts) - 1, key=lambda part: part.contents.last_frame)
+        start, end = self._starts[number : number + 2]
+        return bisect_left(range(end), index, start, end - 1, key=lambda position: self.notes(position).frame)
+
+    def _locate(self, position: int) -> tuple[Part, int]:
+        if not 0 <= position < len(self):
+            raise IndexError(f"position {position} is outside a recording of {len(self)} frames")
+        number = bisect_right(self._starts, position) - 1
+        return self.parts[number], position - self._starts[number]
+
+
+def recordings_in(path: str | Path) -> list[Recording]:
+    """The recordings of a file, of a folder, or of the folders in it, oldest first. Never none."""
+    path = Path(path)
+    with blame(path, "check the path"):
+        path.stat()
+        inner = [sub for sub in path.iterdir() if sub.is_dir() and not is_litter(sub)] if path.is_dir() else []
+    found, errors = _recordings_at(path)
+    for folder in sorted(inner, key=natural_order):
+        if any(folder.glob(f"*{SUFFIX}")):
+            more, more_errors = _recordings_at(folder)
+            found, errors = found + more, errors + more_errors
+    if not found:
+        raise errors[0] if errors else InputError(path, "holds no recorded frame", COPY_AGAIN)
+    return found
+
+
+def read_recording(path: str | Path) -> Recording:
+    """The one recording at `path`."""
+    *earlier, last = recordings_in(path)
+    if earlier:
+        several = last.path == earlier[-1].path
+        remedy = "move each run's files to a folder of its own" if several else f"name one, such as {last.path}"
+        raise InputError(path, f"holds the recordings of {len(earlier) + 1} runs", remedy)
+    return last
+
+
+def _recordings_at(path: Path) -> tuple[list[Recording], list[InputError]]:
+    runs: dict[str, list[Part]] = {}
+    errors, unreadable = [], []
+    for file in files_in(path, {SUFFIX}) if path.is_dir() else [path]:
+        try:
+            part = Part(file)
+            if part.contents.frames:
+                runs.setdefault(part.heading.run, []).append(part)
+        except NewerFormat:
+            raise
+        except InputError as error:
+            errors.append(error)
+            if file.stem.isdecimal() and file.exists() and file.stat().st_size > _LONGEST_TORN_HEADING:
+                unreadable.append(error)
+    return [Recording(path, parts, unreadable) for parts in runs.values()], errors

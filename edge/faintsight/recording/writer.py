@@ -1,0 +1,91 @@
+"""Writes one file of a recording."""
+
+from __future__ import annotations
+
+import copy
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from mcap.writer import CompressionType, Writer
+
+from faintsight.arrays import Array
+from faintsight.frame import Frame
+from faintsight.recording import layout
+from faintsight.recording.layout import Contents, Heading, Notes
+from faintsight.report import Report
+from faintsight.tracks import Track
+
+_FRAME_OVERHEAD, _INDEX_BYTES, _TRACK_BYTES, _ENDING_BYTES = 2048, 256, 1024, 2048
+"""Upper bounds: MCAP's records around a frame, and at the file's end for a frame, for a track, and for itself."""
+
+
+class Entry(NamedTuple):
+    """A frame and its report, ready to be written by another thread."""
+
+    notes: Notes
+    pixels: Array
+    line: bytes
+    detections: int
+    tracks: list[Track]
+
+    @classmethod
+    def of(cls, frame: Frame, report: Report, seen: int) -> Entry:
+        pixels = frame.pixels
+        utc = None if frame.utc is None else float(frame.utc)
+        notes = Notes(frame.index, seen, float(frame.t), pixels.dtype.str, pixels.shape, frame.name, utc, frame.pose)
+        tracks = [copy.copy(track) for track in report.tracks]
+        return cls(notes, pixels, msgspec.json.encode(report.to_dict()), len(report.detections), tracks)
+
+    @property
+    def most_bytes(self) -> int:
+        """The most that it can add to a file. Compression makes pure noise a little larger."""
+        size = self.pixels.nbytes + len(self.line) + 2 * _TRACK_BYTES * len(self.tracks)
+        return size + size // 128 + _FRAME_OVERHEAD
+
+
+class PartWriter:
+    """Each frame is handed to the system at once, so that it outlives the process."""
+
+    def __init__(self, path: Path, heading: Heading, compression: str) -> None:
+        self.path = path
+        self.contents = Contents()
+        self._file = path.open("xb")
+        self._writer = writer = Writer(self._file, chunk_size=2**62, compression=CompressionType[compression.upper()])
+        writer.start(library=f"faintsight {heading.release}")
+        writer.add_metadata(layout.HEADING, {"json": msgspec.json.encode(heading).decode()})
+        for name in layout.JSON_CHANNELS.values():
+            schema = writer.register_schema(f"faintsight.{name.title()}", "jsonschema", b'{"type":"object"}')
+            writer.register_channel(f"/{name}", "json", schema)
+        schema = writer.register_schema(layout.IMAGE_SCHEMA, "ros2msg", layout.IMAGE_DEFINITION.encode())
+        writer.register_channel("/image", "cdr", schema)
+
+    @property
+    def closed_size(self) -> int:
+        """The most that the file would hold if it were closed now."""
+        ending = _ENDING_BYTES + _INDEX_BYTES * self.contents.frames + _TRACK_BYTES * len(self.contents.tracks)
+        return self._file.tell() + ending
+
+    def write(self, entry: Entry, nanoseconds: int) -> None:
+        def add(channel: int, message: bytes) -> None:
+            self._writer.add_message(channel, nanoseconds, message, nanoseconds, entry.notes.frame % 2**32)
+
+        add(layout.NOTES, msgspec.json.encode(entry.notes))
+        add(layout.REPORT, entry.line)
+        if entry.tracks:
+            add(layout.TRACKS, msgspec.json.encode(layout.Tracks(entry.tracks)))
+        self._writer.flush()
+        add(layout.IMAGE, layout.encode_image(entry.pixels, nanoseconds))
+        self._writer.flush()
+        self.contents.add(entry.notes.frame, entry.detections, entry.tracks)
+
+    def close(self) -> None:
+        self._writer.add_metadata(layout.CONTENTS, {"json": msgspec.json.encode(self.contents).decode()})
+        self._writer.finish()
+        self._file.close()
+
+    def abandon(self) -> None:
+        """After a failed write. The file then reads as one that was cut off."""
+        with suppress(OSError):
+            self._file.close()

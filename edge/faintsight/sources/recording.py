@@ -1,0 +1,63 @@
+"""A recording, as a source. The MCAP library is imported only when there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faintsight.errors import InputError, log
+from faintsight.frame import Frame
+from faintsight.settings import Settings
+from faintsight.sources.base import Source
+
+if TYPE_CHECKING:
+    from faintsight.recording import Recording
+
+
+def is_recording(path: Path) -> bool:
+    """Whether it is an MCAP file, or a folder with the recorder's files or with its numbered runs."""
+    if not path.is_dir():
+        return path.suffix.lower() == ".mcap"
+    return any(any(path.glob(f"{inner}{'[0-9]' * 6}*.mcap")) for inner in ("", "run-*/"))
+
+
+def open_recording(path: Path, settings: Settings) -> Source:
+    from faintsight.recording import read_recording
+
+    return source_of(read_recording(path))
+
+
+def source_of(recording: Recording) -> Source:
+    skipped: list[InputError] = []
+    frames = _frames(recording, skipped)
+    source = Source(str(recording.path), frames, len(recording), recording.fps, "the recording", skipped=skipped)
+    source.recorded = True
+    source.marks["replayed"] = True
+    return source
+
+
+def _frames(recording: Recording, skipped: list[InputError]) -> Generator[Frame, None, None]:
+    def skip(error: InputError) -> None:
+        # One message a file is enough, however many of its frames are lost.
+        if not skipped or skipped[-1].subject != error.subject:
+            log.warning("skipped %s", error)
+            skipped.append(error)
+
+    for error in recording.unreadable:
+        skip(error)
+    expected, gapless = 0, True
+    for part in recording.parts:
+        for position in range(part.contents.frames):
+            try:
+                frame, notes = part.frame(position)
+            except InputError as error:
+                skip(error)
+                continue
+            if gapless and notes.seen != expected:
+                gapless = False
+                log.info("the recording has a gap before frame %d, so results may differ from its run's", frame.index)
+            expected += 1
+            yield frame
+        if not part.closed:
+            log.info("%s was cut off after frame %d", part.path, part.contents.last_frame)
