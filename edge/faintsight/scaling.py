@@ -12,6 +12,7 @@ from faintsight.errors import InputError
 
 _SAMPLES = 5000
 _FEWEST_LEVELS = 16
+_BULK_WIDTHS = 5
 _OPENCV_COLOUR_TYPES = (np.uint8, np.uint16, np.float32)
 
 
@@ -80,8 +81,13 @@ def sample(grey: Array) -> Array:
     return grey[stride // 2 % grey.shape[0] :: stride, stride // 2 % grey.shape[1] :: stride]
 
 
-def measure_scale(grey: Array) -> Scale:
+def measure_scale(grey: Array, *, trimmed: bool = False) -> Scale:
+    """`trimmed` leaves out what lies far from the bulk of the pixels, such as a fire over a tenth of the frame."""
     values = np.sort(sample(grey).astype(np.float32 if grey.itemsize < 4 else np.float64), axis=None)
+    if trimmed:
+        low, middle, high = values[[len(values) // 5, len(values) // 2, -1 - len(values) // 5]]
+        if reach := _BULK_WIDTHS * (high - low):
+            values = values[values.searchsorted(middle - reach) : values.searchsorted(middle + reach, "right")]
     count = len(values)
     spread = float(values[-1 - count // 100] - values[count // 100])
     gaps = values[1:] - values[:-1]

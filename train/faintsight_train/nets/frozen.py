@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import io
 import pickle
+from collections.abc import Callable
 from typing import TypeVar
 
 import torch
@@ -37,6 +38,45 @@ def fold(net: _Net) -> _Net:
                 first, second = block[index], block[index + 1]
                 if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
                     block[index], block[index + 1] = fuse_conv_bn_eval(first, second), nn.Identity()
+    return net
+
+
+def unfold(net: _Net, folded: nn.Module, run: Callable[[nn.Module], object]) -> _Net:
+    """Gives the fresh `net` the function of `folded`, with its batch normalisation back, so that it trains as well.
+
+    `run` passes a batch through the module that it is given. Layers of another shape keep their fresh weights.
+    """
+    sources = dict(folded.named_modules())
+    moments: dict[nn.Module, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def note(layer: nn.Module, _: object, output: torch.Tensor) -> None:
+        moments[layer] = torch.var_mean(output, (0, 2, 3))
+
+    hooks = [layer.register_forward_hook(note) for layer in sources.values() if isinstance(layer, nn.Conv2d)]
+    with torch.no_grad():
+        run(folded)
+        for hook in hooks:
+            hook.remove()
+        fresh, stored = net.state_dict(), folded.state_dict()
+        net.load_state_dict({k: v for k, v in stored.items() if k in fresh and fresh[k].shape == v.shape}, strict=False)
+        for name, norm in net.named_modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                block, _, index = name.rpartition(".")
+                before = f"{block}.{int(index) - 1}"
+                variance, mean = moments[sources[before]]
+                weight = net.get_parameter(f"{before}.weight")
+                lengths = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+                weight /= lengths[:, None, None, None]
+                variance = variance / lengths**2
+                norm.load_state_dict(
+                    {
+                        "weight": (variance + norm.eps).sqrt() * lengths,
+                        "bias": mean,
+                        "running_mean": (mean - stored[f"{before}.bias"]) / lengths,
+                        "running_var": variance,
+                    },
+                    strict=False,
+                )
     return net
 
 

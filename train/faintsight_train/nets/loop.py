@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
@@ -15,6 +15,7 @@ from faintsight.errors import InputError, log
 from faintsight.output import staged
 from faintsight.progress import progress
 from faintsight_train.job import Job
+from faintsight_train.nets.muon import Muon
 
 _Net = TypeVar("_Net", bound=nn.Module)
 Loss = Callable[[nn.Module, torch.device], Tensor]
@@ -36,25 +37,26 @@ def fit(
     weight_decay: float = 0.05,
     stage: str = "network",
     seconds: float | None = None,
+    orthogonal: Sequence[nn.Parameter] = (),
 ) -> _Net:
     """Trains with AdamW on a cosine schedule and returns a running average of the weights, on the CPU.
 
     The schedule is stretched over `job.steps` if given, or else over `seconds` (by default, what is left of
     the job's time). Each `stage` of a job has its own checkpoint, from which a rerun of the job continues.
+    The weights in `orthogonal` are trained with Muon instead.
     """
     device = best_device()
     net = net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average = copy.deepcopy(net).eval().requires_grad_(False)
+    rest = [p for p in net.parameters() if not any(p is other for other in orthogonal)]
     groups = [
-        {"params": [p for p in net.parameters() if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in net.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in rest if p.ndim > 1], "weight_decay": weight_decay},
+        {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    parts: dict[str, nn.Module | torch.optim.Optimizer] = {
-        "net": net,
-        "average": average,
-        "optimiser": optimiser,
-    }
+    optimisers: dict[str, torch.optim.Optimizer] = {"adam": torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)}
+    if orthogonal:
+        optimisers["muon"] = Muon(orthogonal, weight_decay)
+    parts: dict[str, nn.Module | torch.optim.Optimizer] = {"net": net, "average": average, **optimisers}
     checkpoint = job.checkpoint(stage)
     step, done = 0, 0.0
     if checkpoint.exists():
@@ -77,14 +79,15 @@ def fit(
     with progress(f"{stage} on {device.type}{', bfloat16' if half else ''}", 1.0) as show:
         try:
             while done < 1:
-                for group in optimiser.param_groups:
+                for group in (group for optimiser in optimisers.values() for group in optimiser.param_groups):
                     group["lr"] = learning_rate * min(done / _WARM_UP + 0.02, (1 + math.cos(math.pi * done)) / 2)
-                optimiser.zero_grad()
+                net.zero_grad()
                 value = _backward(net, loss, device, half)
                 if not math.isfinite(value):
                     raise InputError(stage, "training diverged", "check the labels, or try another --seed")
                 nn.utils.clip_grad_norm_(net.parameters(), _GRADIENT_LIMIT)
-                optimiser.step()
+                for optimiser in optimisers.values():
+                    optimiser.step()
                 step += 1
                 _blend(average, net, 1 - min(_AVERAGE_DECAY, step / (step + 9)))
                 recent = value if math.isnan(recent) else 0.99 * recent + 0.01 * value

@@ -1,0 +1,92 @@
+"""The `region` detector: search, judge, and keep one box for each object."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from faintsight.arrays import Array
+from faintsight.boxes import clipped, suppress_boxes
+from faintsight.bundle import DAMAGED, Bundle
+from faintsight.detections import Detections, score_of
+from faintsight.detectors import Findings
+from faintsight.detectors.region.judging import JUDGE, judge
+from faintsight.detectors.region.picture import Picture
+from faintsight.detectors.region.search import Search
+from faintsight.errors import InputError
+from faintsight.frame import Frame
+from faintsight.report import Status
+from faintsight.runtime import NetworkLoader, Networks
+from faintsight.settings import Settings
+from faintsight.site.mask import masked
+
+METHODS = ("two-stage",)
+MOST_LEVELS = 3
+_SAME_OBJECT = 0.45
+_ANY_ODDS = -5.0
+
+
+class RegionWeights(msgspec.Struct, frozen=True):
+    colour: bool = False
+    levels: Annotated[int, Meta(ge=1, le=MOST_LEVELS)] = 1
+    """Sizes at which a frame is searched: its own, a quarter of that, and so on."""
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.colour else 1
+
+
+class RegionDetector:
+    needs_every_frame = False
+
+    def __init__(self, bundle: Bundle, settings: Settings, networks: NetworkLoader) -> None:
+        if bundle.manifest.method not in METHODS:
+            raise InputError(bundle.name, f"the method {bundle.manifest.method} is unknown", "upgrade faintsight")
+        if settings.polarity == "both":
+            remedy = "choose bright for white-hot and ordinary cameras, or dark for black-hot"
+            raise InputError("polarity = both", f"{bundle.name} must know which way its frames are", remedy)
+        self._name, self._weights = bundle.name, bundle.weights(RegionWeights)
+        self._labels = np.array(bundle.manifest.labels, object)
+        self._search = Search(networks, self._weights.channels, self._weights.levels)
+        self._judge = networks(JUDGE)
+        self._invert = settings.polarity == "dark"
+        self._odds = math.log(settings.region.threshold / (1 - settings.region.threshold))
+        self._cap = settings.region.max_proposals
+
+    def detect(self, frame: Frame) -> Findings:
+        picture = Picture.of(frame.pixels, self._weights.colour, self._invert)
+        proposals = self._search.propose(picture, self._odds)
+        if frame.ignore is not None:
+            proposals = proposals.take(
+                ~masked(frame.ignore, *clipped(proposals.boxes, *frame.ignore.shape[::-1]).T[:2])
+            )
+        if not len(proposals.odds):
+            return Findings(Detections())
+        status = Status.CROWDED if len(proposals.odds) > self._cap else Status.OK
+        boxes, odds = judge(self._judge, picture, proposals.take(slice(self._cap)), self._weights.channels)
+        if odds.shape[1] != len(self._labels):
+            raise InputError(self._name, f"lists {len(self._labels)} labels for {odds.shape[1]} classes", DAMAGED)
+        boxes, best = clipped(boxes, picture.width, picture.height), odds.max(1)
+        order = np.argsort(-best, kind="stable")
+        order = order[boxes[order, 2:].min(1) >= 1]
+        keep = order[suppress_boxes(boxes[order], _SAME_OBJECT)]
+        x, y, w, h = boxes[keep].T
+        return Findings(Detections(x, y, w, h, score_of(best[keep]), self._labels[odds[keep].argmax(1)]), status)
+
+    def proposals(self, pixels: Array, count: int) -> Array:
+        """The first stage's best boxes, however weak."""
+        picture = Picture.of(pixels, self._weights.colour, self._invert)
+        return clipped(self._search.propose(picture, _ANY_ODDS).boxes[:count], picture.width, picture.height)
+
+
+def create(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> RegionDetector:
+    return RegionDetector(bundle, settings, networks)
+
+
+def learned_proposals(bundle: Bundle, settings: Settings) -> Callable[[Array, int], Array]:
+    return RegionDetector(bundle, settings, Networks(bundle, settings)).proposals

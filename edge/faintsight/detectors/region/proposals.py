@@ -1,0 +1,56 @@
+"""Reads boxes from the proposer's maps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.boxes import suppress_boxes
+
+STRIDE = 8
+"""Pixels between the positions of the proposer's maps. Each position speaks for 2x2 cells."""
+CELL = STRIDE // 2
+FEATURES = 32
+CONTEXT = FEATURES + 2
+"""What the judge is told beside the chip: the proposer's features there, and the box's size."""
+USUAL_SIDE = 20.0
+"""The side of a box whose predicted size is 0."""
+_LARGEST_LOG = 3.0
+_SAME_PROPOSAL = 0.5
+
+
+class Proposals(NamedTuple):
+    boxes: Array
+    odds: Array
+    """The proposer's log odds."""
+    context: Array
+
+    def take(self, which: Array | slice) -> Proposals:
+        return Proposals(self.boxes[which], self.odds[which], self.context[which])
+
+    def distinct(self) -> Proposals:
+        """Best first, without those that repeat a better one."""
+        order = np.argsort(-self.odds, kind="stable")
+        return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
+
+
+def cells_above(maps: Array, odds: float) -> tuple[Array, Array, Array]:
+    """Which of the four cells, the row and the column of all that pass. `maps` is (5 * 4, rows, columns)."""
+    quarter, row, column = np.unravel_index(np.flatnonzero(maps[:4] > odds), maps[:4].shape)
+    return quarter, row, column
+
+
+def read_cells(maps: Array, features: Array, cells: tuple[Array, Array, Array]) -> Proposals:
+    """A cell holds the log odds, the centre's offset in cells, and the logs of width and height."""
+    quarter, row, column = cells
+    values = maps.reshape(5, 4, *maps.shape[1:])[:, quarter, row, column].T.astype(np.float64)
+    places = np.stack([2 * column + quarter % 2, 2 * row + quarter // 2], axis=1)
+    sizes = USUAL_SIDE * np.exp(values[:, 3:].clip(-_LARGEST_LOG, _LARGEST_LOG))
+    boxes = np.concatenate([(places + 0.5 + values[:, 1:3]) * CELL - 0.5, sizes], axis=1)
+    return Proposals(boxes, values[:, 0], np.concatenate([features[:, row, column].T, size_context(boxes)], axis=1))
+
+
+def size_context(boxes: Array) -> Array:
+    return np.log(boxes[:, 2:] / USUAL_SIDE).astype(np.float32)

@@ -1,0 +1,68 @@
+"""Runs the proposer over a frame of any size, one tile at a time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.detectors.region.picture import Picture
+from faintsight.detectors.region.proposals import STRIDE, Proposals, cells_above, read_cells
+from faintsight.runtime import NetworkLoader
+
+TILES = {"proposer.onnx": (512, 640), "proposer-small.onnx": (256, 320)}
+"""The same network at two sizes, since a graph's shapes are static: tile -> (maps, features)."""
+LARGEST = 224
+"""The longest side that one level of the search is trained to find."""
+HALVINGS_A_LEVEL = 2
+SMALLEST_ON_COARSE = 32
+"""On a coarse level, what is shorter than this is left to the finer one."""
+
+_OVERLAP = 128
+_GRID = 32
+"""The network's coarsest stride. Tiles that start on it see an object alike."""
+
+
+class Search:
+    def __init__(self, networks: NetworkLoader, channels: int, levels: int) -> None:
+        self._levels = levels
+        self._tiles = [(networks(file), np.zeros((1, channels, *size), np.float32)) for file, size in TILES.items()]
+
+    def propose(self, picture: Picture, odds: float) -> Proposals:
+        """All with more than these log odds, best first."""
+        parts = [part for level in range(self._levels) for part in self._search(picture, level, odds)]
+        return parts[0] if len(parts) == 1 else Proposals(*map(np.concatenate, zip(*parts, strict=True))).distinct()
+
+    def _search(self, picture: Picture, level: int, odds: float) -> Iterator[Proposals]:
+        halvings = level * HALVINGS_A_LEVEL
+        height, width = picture.level(halvings)[0].shape
+
+        def cost(tile: Array) -> int:
+            return tile.size * len(spans(height, tile.shape[2])) * len(spans(width, tile.shape[3]))
+
+        network, tile = min(self._tiles, key=lambda entry: cost(entry[1]))
+        for (top, *rows), (left, *columns) in itertools.product(*map(spans, (height, width), tile.shape[2:])):
+            picture.window(halvings, left, top, tile[0])
+            maps, features = (output[0] for output in network(tile))
+            quarter, row, column = cells_above(maps, odds)
+            y, x = row * STRIDE + top, column * STRIDE + left
+            own = (rows[0] <= y) & (y < rows[1]) & (columns[0] <= x) & (x < columns[1])
+            found = read_cells(maps, features, (quarter[own], row[own], column[own])).distinct()
+            if level:
+                found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
+            found.boxes[:, :2] += (left + 0.5, top + 0.5)
+            found.boxes[:] *= 2**halvings
+            found.boxes[:, :2] -= 0.5
+            yield found
+
+
+def spans(length: int, tile: int) -> list[tuple[int, int, int]]:
+    """Along one side: where each tile starts, and the stretch that it answers for. Those meet in mid-overlap."""
+    last = max(math.ceil((length - tile) / _GRID), 0)
+    count = math.ceil(last * _GRID / (tile - _OVERLAP))
+    starts = [_GRID * (last * number // max(count, 1)) for number in range(count + 1)]
+    seams = [0, *((before + tile + after) // 2 for before, after in itertools.pairwise(starts)), length]
+    return list(zip(starts, seams, seams[1:], strict=False))

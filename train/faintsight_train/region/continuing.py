@@ -1,0 +1,39 @@
+"""Starts training from a bundle's networks, with the user's classes and channels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import nn
+
+from faintsight.bundle import Bundle
+from faintsight.detectors.region.detector import RegionWeights
+from faintsight.detectors.region.judging import JUDGE
+from faintsight.detectors.region.search import TILES
+from faintsight_train.nets.frozen import fold, load_from_bundle, unfold
+from faintsight_train.region.networks import Pair
+
+
+def continued(start: Bundle, channels: int, classes: Sequence[str], run: Callable[[nn.Module], object]) -> Pair:
+    """Classes that keep their name keep their weights. Colour that the bundle never saw starts with no say."""
+    known = [label.casefold() for label in start.manifest.labels]
+    old = Pair(start.weights(RegionWeights).channels, len(known))
+    old.proposer = load_from_bundle(old.proposer, start, next(iter(TILES)))
+    old.judge = load_from_bundle(old.judge, start, JUDGE)
+    fresh = Pair(channels, len(classes))
+    folded = fold(fresh)
+    weights, stored = folded.state_dict(), old.state_dict()
+    rows = [*range(4), *(4 + known.index(c.casefold()) if c.casefold() in known else None for c in classes)]
+    with torch.no_grad():
+        for name, value in weights.items():
+            if name.startswith("judge.head."):
+                for row, source in enumerate(rows):
+                    if source is not None:
+                        value[row] = stored[name][source]
+            elif value.shape == stored[name].shape:
+                value.copy_(stored[name])
+            else:
+                shared = min(value.shape[1], stored[name].shape[1])
+                value.zero_()[:, :shared] = stored[name][:, :shared]
+    return unfold(fresh, folded, run)

@@ -1,0 +1,87 @@
+"""`evaluate` for region detectors: AP50 by class, recall by size, and pictures of the mistakes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.bundle import Bundle
+from faintsight.frame import Frame
+from faintsight.pipeline import Pipeline
+from faintsight.progress import tracked
+from faintsight.report import Status
+from faintsight.settings import Settings
+from faintsight_train.data.dataset import Dataset, LabelOptions
+from faintsight_train.region.scoring import MISSED, Marked, Tally, size_names
+from faintsight_train.reports.page import Page, close_up
+
+_PICTURES = 48
+_PICTURE_SIDE = 97
+
+
+def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions) -> Page:
+    dataset = Dataset(data, labels)
+    threshold = Pipeline(bundle, settings).min_score
+    pipeline = Pipeline(bundle, msgspec.structs.replace(settings, min_score=0.0, false_alarms=None))
+    tally, troubled = Tally(), 0
+    for index, example in enumerate(tracked(dataset, f"evaluating {dataset.name}", dataset.length)):
+        report = pipeline.report(Frame(example.pixels, index, name=example.name))
+        troubled += report.status != Status.OK
+        tally.add(example, report.detections)
+
+    precision, objects, false = tally.outcome
+    false = false.where(false.score >= threshold)
+    page = Page(f"{bundle.name} on {dataset.name}")
+    page.text(f"{tally.frames} frames, {len(objects.score)} objects. A hit overlaps an object of its class by half.")
+    if troubled:
+        page.text(f"In {troubled} frames the status was not ok: flat, saturated or crowded.")
+    known = {label.casefold() for label in bundle.manifest.labels}
+    if strange := [label for label in precision if label.casefold() not in known]:
+        page.text(f"The bundle has no class {', '.join(strange)}. Its classes are {', '.join(bundle.manifest.labels)}.")
+    rate = len(false.score) / max(tally.frames, 1)
+    page.text(f"At the threshold in use, {threshold:.4g}: {rate:.3f} false detections a frame.")
+    if precision:
+        rows = [
+            [label, len(mine.score), f"{ap:.3f}", f"{np.mean(mine.score >= threshold):.3f}", len(false.of(label).score)]
+            for label, ap in sorted(tally.ap50().items())
+            for mine in [objects.of(label)]
+        ]
+        page.table(["Class", "Objects", "AP50", "Recall", "False detections"], rows)
+        page.text("Recall by an object's side in pixels:")
+        page.table(
+            ["Class", *size_names()],
+            [[label, *objects.of(label).recall_by_size(threshold)] for label in sorted(precision)],
+        )
+        page.plot(
+            {label: (np.linspace(0, 1, len(p)), p) for label, p in sorted(precision.items())}, "Recall", "Precision"
+        )
+    missed = objects.where(objects.score < threshold)
+    worst = [missed.where(np.argsort(missed.score)[:_PICTURES]), false.where(np.argsort(-false.score)[:_PICTURES])]
+    misses, alarms = _pictures(dataset, worst)
+    page.gallery("Misses at that threshold, worst first", misses)
+    page.gallery("False alarms at that threshold, worst first", alarms)
+    return page
+
+
+def _pictures(dataset: Dataset, lists: list[Marked]) -> list[list[tuple[Array, str]]]:
+    """Reads the frames again, since which mistakes are the worst is known only at the end."""
+    made: list[dict[int, tuple[Array, str]]] = [{} for _ in lists]
+    for index, example in enumerate(dataset):
+        for marked, pictures in zip(lists, made, strict=True):
+            for rank in np.flatnonzero(marked.frame == index):
+                (x, y, w, h), score = marked.boxes[rank], marked.score[rank]
+                half = round(max(w, h, 20))
+                shown = cv2.resize(close_up(example.pixels, x, y, half), (_PICTURE_SIDE,) * 2)
+                shown, reach = (
+                    cv2.cvtColor(shown, cv2.COLOR_GRAY2BGR),
+                    np.array([w, h]) * _PICTURE_SIDE / (4 * half + 2),
+                )
+                low, high = ((_PICTURE_SIDE // 2 + sign * reach).round().astype(int).tolist() for sign in (-1, 1))
+                cv2.rectangle(shown, low, high, (0, 200, 255))
+                note = "no candidate" if score == MISSED else f"score {score:.2f}"
+                pictures[rank] = shown, f"{example.name} ({x:.0f}, {y:.0f}), {marked.label[rank]}, {note}"
+    return [[pictures[rank] for rank in sorted(pictures)] for pictures in made]
