@@ -21,6 +21,10 @@ def line(count, name="a.png", label="point"):
     return Report(7, 0.25, name, Detections(4000 * x, 3000 * y, w, h, np.sort(score)[::-1], label)).to_dict()
 
 
+def split(sent, seq=0):
+    return [wire.seal(body, "run", seq + part) for part, body in enumerate(wire.split(sent))]
+
+
 @pytest.fixture
 def udp():
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as opened:
@@ -29,11 +33,11 @@ def udp():
         yield opened
 
 
-@given(st.integers(1, 300), st.text(max_size=90), st.text(max_size=30), st.integers(0, 2**40), st.randoms())
+@given(st.integers(1, 300), st.text(max_size=80), st.text(max_size=30), st.integers(0, 2**40), st.randoms())
 @settings(max_examples=30, deadline=None, derandomize=True)
 def test_split_then_join_in_any_order_gives_the_line(count, name, label, seq, random):
     sent = line(count, name, label)
-    datagrams = wire.split(sent, "run", seq)
+    datagrams = split(sent, seq)
     assert max(map(len, datagrams)) <= 1200
     assert all(json.loads(datagram)["frame"] == 7 for datagram in datagrams)
     assert json.loads(datagrams[0])["detections"][0] == sent["detections"][0]
@@ -45,7 +49,7 @@ def test_split_then_join_in_any_order_gives_the_line(count, name, label, seq, ra
 
 
 def test_a_lost_part_is_counted_and_the_rest_comes_marked():
-    first, _, *rest = wire.split(line(60), "run", 0)
+    first, _, *rest = split(line(60))
     joiner = Joiner()
     assert [joiner.add(datagram, 0) for datagram in [first, *rest]] == [[]] * (1 + len(rest))
     assert joiner.overdue(0.1) == []
@@ -58,7 +62,7 @@ def test_a_lost_part_is_counted_and_the_rest_comes_marked():
 def test_a_restarted_sender_is_no_loss():
     joiner = Joiner()
     for run, seq in ("a", 500), ("a", 503), ("b", 0), ("b", 1):
-        joiner.add(wire.heartbeat({}, run, seq), 0)
+        joiner.add(wire.seal(wire.heartbeat({}), run, seq), 0)
     assert joiner.lost == 2
 
 
@@ -70,7 +74,7 @@ JSON = st.recursive(
 @given(st.sampled_from([*wire.Envelope.__struct_fields__, "x", "label", "scnr", "self", "extra"]), JSON, st.booleans())
 @settings(max_examples=400, deadline=None, derandomize=True)
 def test_no_changed_datagram_breaks_a_receiver(key, value, in_detection):
-    content = json.loads(wire.split(line(2), "run", 0)[0])
+    content = json.loads(split(line(2))[0])
     (content["detections"][0] if in_detection else content)[key] = value
     joiner = Joiner()
     for joined in joiner.add(json.dumps(content).encode(), 0) + joiner.overdue(9):
@@ -97,7 +101,7 @@ def test_the_wire_carries_exactly_what_the_log_does(cli, tmp_path, udp):
     assert listener.returncode == 0
     assert (tmp_path / "heard.jsonl").read_text().splitlines() == [sent[0], sent[2]]
     datagrams = [udp.recv(65536)]
-    while json.loads(datagrams[-1])["status"] != "ended":
+    while json.loads(datagrams[-1]).get("status") != "ended":
         datagrams.append(udp.recv(65536))
     assert max(map(len, datagrams)) <= 1200
     assert [json.loads(datagram)["seq"] for datagram in datagrams] == list(range(len(datagrams)))

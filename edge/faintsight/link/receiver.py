@@ -1,4 +1,4 @@
-"""Receives reports."""
+"""Receives reports and tracks."""
 
 from __future__ import annotations
 
@@ -7,24 +7,35 @@ import math
 import select
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
 
+from faintsight.entries import Entry
 from faintsight.errors import blame, log
 from faintsight.link import wire
 from faintsight.link.address import DEFAULT_PORT, Address
 from faintsight.link.joiner import Joiner, Line
+from faintsight.link.keys import Key
+from faintsight.link.memory import Memory
 from faintsight.report import Report, Status
 
 SILENCE_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 _BUFFER_BYTES = 4_000_000
 _MOST_AT_ONCE = 1000
+_REMEMBER_SECONDS = 1.0
+
+_Item = TypeVar("_Item")
 
 
 class Listener:
     """Yields the reports that arrive at an address. The port is open from the moment that it is made."""
 
-    def __init__(self, address: str, timeout: float | None = None) -> None:
+    def __init__(self, address: str, timeout: float | None = None, key_file: str | Path | None = None) -> None:
+        key = None if key_file is None else Key(key_file)
+        self._memory = Memory() if key else None
+        self._remembered, self._remembered_at = 0, 0.0
         with blame(address, "choose a free port on one of this machine's addresses", UnicodeError):
             family, place = Address.parse(address, listening=True).look_up()
             self._socket = socket.socket(family, socket.SOCK_DGRAM)
@@ -35,21 +46,27 @@ class Listener:
         self._socket.setblocking(False)
         self.address = str(Address(*self._socket.getsockname()[:2]))
         self._timeout = math.inf if timeout is None else timeout
-        self._joiner = Joiner()
+        self.joiner = Joiner(key, self._memory.read() if self._memory else None)
         self._heard = time.monotonic()
         self._silent = False
         self._announced = Status.OK
-        self._reports = self._iterate()
+        self._warned_of_forgery = False
+        self._reports = self._iterate(lambda lines: map(Report.from_dict, lines))
 
     @property
     def heartbeat(self) -> Line | None:
         """The sender's latest status and health figures."""
-        return self._joiner.heartbeat
+        return self.joiner.heartbeat
+
+    @property
+    def tracks(self) -> Mapping[str, Entry]:
+        """The newest state of each confirmed track that has been heard of, by its id."""
+        return self.joiner.tracks
 
     @property
     def lost(self) -> int:
         """Datagrams that were sent and have not arrived."""
-        return self._joiner.lost
+        return self.joiner.lost
 
     @property
     def silence(self) -> float:
@@ -59,23 +76,42 @@ class Listener:
     def poll(self, wait: float = _POLL_SECONDS) -> list[Line]:
         """The report lines that are ready, after waiting up to `wait` seconds for a datagram."""
         select.select([self._socket], [], [], wait)
-        lines, received = [], self._joiner.received
+        lines, received = [], self.joiner.received
         for _ in range(_MOST_AT_ONCE):
             try:
                 datagram = self._socket.recv(wire.MAX_DATAGRAM + 1)
             except OSError:
                 break
-            lines += self._joiner.add(datagram, time.monotonic())
+            lines += self.joiner.add(datagram, time.monotonic())
             self._announce_status()
-        self._announce_silence(heard=self._joiner.received > received)
-        return lines + self._joiner.overdue(time.monotonic())
+        self._announce_silence(heard=self.joiner.received > received)
+        if self.joiner.forged and not self._warned_of_forgery:
+            log.warning("datagrams that are not signed with the key are being dropped; do both ends have the same key?")
+            self._warned_of_forgery = True
+        if time.monotonic() > self._remembered_at + _REMEMBER_SECONDS:
+            self._remember()
+        return lines + self.joiner.overdue(time.monotonic())
 
     def drain(self) -> list[Line]:
         """All that has arrived, with unfinished frames marked incomplete."""
-        return self.poll(0) + self._joiner.overdue(math.inf)
+        return self.poll(0) + self.joiner.overdue(math.inf)
+
+    def changed_tracks(self) -> list[Entry]:
+        """The tracks that polling has found new or changed since the last call."""
+        changed, self.joiner.changed = self.joiner.changed, {}
+        return list(changed.values())
+
+    def track_updates(self) -> Iterator[Entry]:
+        """Yields a track when it is first heard of and whenever it has changed, in place of the reports."""
+        return self._iterate(lambda _: iter(self.changed_tracks()))
 
     def summary(self) -> str:
-        return f"{self._joiner.received} datagrams received, {self.lost} lost, {self._joiner.garbage} not ours"
+        counts = self.joiner
+        refused = f", {counts.forged} forged, {counts.repeated} replayed" if self._memory else ""
+        return (
+            f"{counts.received} datagrams received, {self.lost} lost, {counts.garbage} not ours{refused}; "
+            f"{len(counts.tracks)} tracks"
+        )
 
     def __iter__(self) -> Iterator[Report]:
         return self
@@ -85,6 +121,7 @@ class Listener:
 
     def close(self) -> None:
         self._socket.close()
+        self._remember()
 
     def __enter__(self) -> Listener:
         return self
@@ -92,11 +129,16 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _iterate(self) -> Iterator[Report]:
+    def _remember(self) -> None:
+        if self._memory and self.joiner.received > self._remembered:
+            self._memory.add(self.joiner.heard)
+            self._remembered, self._remembered_at = self.joiner.received, time.monotonic()
+
+    def _iterate(self, items: Callable[[list[Line]], Iterator[_Item]]) -> Iterator[_Item]:
         while self._socket.fileno() >= 0:
             lines = self.poll()
             ended = self.silence > self._timeout
-            yield from map(Report.from_dict, lines + self.drain() if ended else lines)
+            yield from items(lines + self.drain() if ended else lines)
             if ended:
                 return
 
@@ -116,6 +158,8 @@ class Listener:
             self._silent = True
 
 
-def listen(address: str = f":{DEFAULT_PORT}", timeout: float | None = None) -> Listener:
+def listen(
+    address: str = f":{DEFAULT_PORT}", timeout: float | None = None, key_file: str | Path | None = None
+) -> Listener:
     """Yields a report for each frame with detections. With `timeout`, it ends after that much silence."""
-    return Listener(address, timeout)
+    return Listener(address, timeout, key_file)

@@ -1,23 +1,27 @@
-"""Sends reports and heartbeats. Nothing here blocks the loop or fails because of the network."""
+"""Sends datagrams. Nothing here blocks the loop or fails because of the network."""
 
 from __future__ import annotations
 
 import contextlib
-import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from faintsight.entries import Run
 from faintsight.errors import log
+from faintsight.frame import Frame
 from faintsight.link import wire
 from faintsight.link.address import Address
-from faintsight.report import Report, Status
+from faintsight.link.keys import Key
+from faintsight.link.outbox import Outbox
+from faintsight.report import Report
+from faintsight.settings.link import LinkSettings
 
-HEARTBEAT_SECONDS = 1.0
-_WATCH_SECONDS = 0.1
-"""A change of status goes out within this time, ahead of the next regular heartbeat."""
+_TURN_SECONDS = 0.02
+_LINGER_SECONDS = 3.0
+"""How long the end of a run may wait for its last tracks to go out. The service has 5 s in which to stop."""
 _LOOK_UP_WAIT_SECONDS = 0.3
 _LOOK_UP_RETRY_SECONDS = 2.0
 _BUFFER_BYTES = 1_000_000
@@ -73,49 +77,55 @@ class _Receiver:
 
 
 class Sender:
-    """`figures` gives the heartbeat's content. It is called from the heartbeat's own thread."""
+    """`figures` gives the heartbeat's content. It is called from the sender's own thread."""
 
-    def __init__(self, addresses: Sequence[str], figures: Callable[[], dict[str, Any]]) -> None:
-        self.run = secrets.token_hex(6)
+    def __init__(self, settings: LinkSettings, figures: Callable[[], dict[str, Any]], run: Run) -> None:
         self.unsent = 0
-        self._figures = figures
-        self._seq = 0
+        self._run, self._seq = run.id, 0
+        self._key = Key(settings.key_file) if settings.key_file else None
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        parsed = [Address.parse(address) for address in addresses]
+        parsed = [Address.parse(address) for address in settings.udp]
+        self._outbox = Outbox(settings, lambda: {**figures(), "unsent": self.unsent}, run)
         self._receivers = [_Receiver(address, self._closed) for address in parsed]
-        self._beat(figures())
-        self._heart = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
-        self._heart.start()
+        self._turn()
+        self._thread = threading.Thread(target=self._keep_sending, name="link", daemon=True)
+        self._thread.start()
 
-    def send(self, report: Report) -> None:
-        """Frames without detections are not sent: the heartbeat speaks for them."""
-        if len(report.detections):
-            line = report.to_dict()
-            with self._lock:
-                self._transmit(wire.split(line, self.run, self._seq))
+    def send(self, frame: Frame, report: Report) -> None:
+        if at_once := self._outbox.put(frame, report, time.monotonic()):
+            self._transmit(at_once)
 
     def close(self) -> None:
-        """The last heartbeat lets a receiver count what it lost at the very end."""
         self._closed.set()
-        self._heart.join()
-        self._beat({**self._figures(), "status": Status.ENDED})
+        self._thread.join()
+        deadline = time.monotonic() + _LINGER_SECONDS
+        self._outbox.end(time.monotonic())
+        self._turn()
+        while self._outbox.has_news and time.monotonic() < deadline:
+            time.sleep(_TURN_SECONDS)
+            self._turn()
+        self._transmit(self._outbox.farewell())
         for receiver in self._receivers:
             receiver.close()
+        if self._outbox.untold:
+            log.warning("the run ended before the link's budget had room for %d tracks", self._outbox.untold)
+        if self.unsent:
+            log.warning("%d datagrams could not be sent", self.unsent)
 
-    def _keep_beating(self) -> None:
-        while not self._closed.wait(min(_WATCH_SECONDS, self._due - time.monotonic())):
-            figures = self._figures()
-            if time.monotonic() >= self._due or figures["status"] != self._status:
-                self._beat(figures)
+    def _keep_sending(self) -> None:
+        while not self._closed.wait(_TURN_SECONDS):
+            self._turn()
 
-    def _beat(self, figures: dict[str, Any]) -> None:
-        self._due, self._status = time.monotonic() + HEARTBEAT_SECONDS, figures["status"]
+    def _turn(self) -> None:
+        for bodies in self._outbox.due(time.monotonic()):
+            self._transmit(bodies)
+
+    def _transmit(self, bodies: list[bytes]) -> None:
+        """Numbers them in a row, which is how a receiver knows the parts of one frame."""
         with self._lock:
-            self._transmit([wire.heartbeat({**figures, "unsent": self.unsent}, self.run, self._seq)])
-
-    def _transmit(self, datagrams: list[bytes]) -> None:
-        self._seq += len(datagrams)
-        for datagram in datagrams:
-            for receiver in self._receivers:
-                self.unsent += not receiver.send(datagram)
+            for body in bodies:
+                datagram = wire.seal(body, self._run, self._seq, self._key)
+                self._seq += 1
+                for receiver in self._receivers:
+                    self.unsent += not receiver.send(datagram)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from faintsight.errors import log
+from faintsight.entries import Run
 from faintsight.frame import Frame
 from faintsight.health import Health
 from faintsight.link.sender import Sender
@@ -11,13 +11,11 @@ from faintsight.settings import Settings
 
 
 class UdpSink:
-    def __init__(self, settings: Settings, health: Health) -> None:
-        self._sender = Sender(settings.link.udp, health.figures)
+    def __init__(self, settings: Settings, health: Health, run: Run | None = None) -> None:
+        self._sender = Sender(settings.link, health.figures, run or Run())
 
     def write(self, frame: Frame, report: Report) -> None:
-        self._sender.send(report)
+        self._sender.send(frame, report)
 
     def close(self) -> None:
         self._sender.close()
-        if self._sender.unsent:
-            log.warning("%d datagrams could not be sent", self._sender.unsent)

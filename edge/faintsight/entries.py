@@ -1,0 +1,108 @@
+"""A confirmed track as it leaves a run: on the link, in files and on the page."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from faintsight.report import Report
+from faintsight.tracks import Track
+
+LARGEST_COUNT = 2**53
+LONGEST_LABEL = 64
+Count = Annotated[int, Meta(ge=0, le=LARGEST_COUNT)]
+RunId = Annotated[str, Meta(pattern=r"^[0-9A-Za-z_]{1,32}\Z")]
+"""Safe in a file's name."""
+
+_LAST_UTC = 3e10
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A `Track` with its run, rounded, and with its position's fields beside its own."""
+
+    run: RunId
+    track: Count
+    label: str
+    score: float
+    hits: Count
+    first: float
+    last: float
+    frame: Count
+    x: float
+    y: float
+    w: float
+    h: float
+    ended: bool = False
+    replayed: bool = False
+    utc: Annotated[float, Meta(ge=0, le=_LAST_UTC)] | None = None
+    lat: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    lon: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    radius: Annotated[float, Meta(ge=0)] | None = None
+    ground: str | None = None
+
+    @classmethod
+    def of(cls, track: Track, run: str, replayed: bool = False) -> Entry:
+        place = track.position
+        return cls(
+            run=run,
+            track=int(track.track),
+            label=str(track.label)[:LONGEST_LABEL],
+            score=round(float(track.score), 5),
+            hits=int(track.hits),
+            first=round(float(track.first), 3),
+            last=round(float(track.last), 3),
+            frame=int(track.frame),
+            x=round(float(track.x), 1),
+            y=round(float(track.y), 1),
+            w=round(float(track.w), 1),
+            h=round(float(track.h), 1),
+            ended=bool(track.ended),
+            replayed=replayed,
+            utc=round(float(track.utc), 3) if track.utc and 0 < track.utc < _LAST_UTC else None,
+            lat=round(float(place.lat), 6) if place else None,
+            lon=round(float(place.lon), 6) if place else None,
+            radius=math.ceil(10 * round(place.radius, 6)) / 10 if place else None,
+            ground=place.ground if place else None,
+        )
+
+    @property
+    def id(self) -> str:
+        """Unique across runs."""
+        return f"{self.run}-{self.track}"
+
+    def to_dict(self) -> dict[str, Any]:
+        row: dict[str, Any] = msgspec.to_builtins(self)
+        return row
+
+    def follows(self, other: Entry | None) -> bool:
+        """Whether this is a later state of the track than `other`."""
+        return other is None or (self.hits, self.ended) > (other.hits, other.ended)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What tells one start of the loop from every other."""
+
+    id: str = field(default_factory=lambda: secrets.choice("abcdf") + secrets.token_hex(6)[1:])
+    """It begins with a letter, so that no spreadsheet takes it for a number."""
+    earlier: Sequence[Entry] = ()
+    """The tracks of runs that have just ended, which a receiver may not have heard."""
+
+
+def is_replayed(report: Report) -> bool:
+    return bool(report.extra.get("replayed"))
+
+
+def newest(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """The last state of each track, by id, in the order in which the tracks first came."""
+    kept: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.follows(kept.get(entry.id)):
+            kept[entry.id] = entry
+    return kept

@@ -1,0 +1,167 @@
+"""Decides what goes out when, within the budget. It has no socket and no clock of its own."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from faintsight.entries import Entry, Run, is_replayed
+from faintsight.frame import Frame
+from faintsight.link import keys, wire
+from faintsight.link.extras import Frames, Picture, Thumbnails
+from faintsight.link.rota import Rota
+from faintsight.report import Report, Status
+from faintsight.settings.link import LinkSettings
+from faintsight.tracks import Track
+
+HEARTBEAT_SECONDS = 1.0
+_WATCH_SECONDS = 0.08
+"""A change of status goes out within about this time, ahead of the next regular heartbeat."""
+_HEADER_BYTES = 48
+"""Of UDP and IPv6. IPv4's are smaller."""
+_SEAL_BYTES = len(wire.seal(b"", Run().id, 10**8))
+_CREDIT_SECONDS = 0.03
+"""Unused budget is kept for this long, so that a sender that wakes late loses none."""
+_MOST_IN_A_TURN = 16
+_UPDATE_SECONDS = 0.2
+_THIN_UPDATE_SECONDS = 1.0
+_ROTATION_SHARE = 0.25
+_MOST_ROTATION_BYTES_A_SECOND = 4000
+_ROTATION_PATIENCE_SECONDS = 2.0
+"""When newer tracks have kept the rotation waiting for this long, it goes first."""
+_MOST_HEARTBEAT_SHARE = 0.5
+_EXTRA_SECONDS = 0.2
+"""A thumbnail or a report is cut to about this much of the link's time, since a new track may have to wait for it."""
+_LEAST_ROOM = 640
+
+
+class Outbox:
+    """`put` is for the loop's thread, and takes no lock. All else is for the one thread that sends."""
+
+    def __init__(self, settings: LinkSettings, figures: Callable[[], dict[str, Any]], run: Run) -> None:
+        self._figures, self._run = figures, run.id
+        self._thin = settings.kbits is not None
+        self._rate = settings.kbits * 125 / len(settings.udp) if settings.kbits else math.inf
+        self._overhead = _HEADER_BYTES + _SEAL_BYTES + keys.SIGNATURE_BYTES * bool(settings.key_file)
+        self._inbox: deque[tuple[list[Track], bool]] = deque()
+        self._rota = Rota(run, self._thin, _THIN_UPDATE_SECONDS if self._thin else _UPDATE_SECONDS)
+        room = int(min(max(self._rate * _EXTRA_SECONDS, _LEAST_ROOM), wire.ROOM))
+        self._thumbnails = Thumbnails(room) if settings.thumbnails else None
+        self._picture = Picture(settings.picture_width) if settings.picture else None
+        self._frames = Frames(self._rate, room) if self._thin else None
+        self._extras = deque(lane for lane in (self._thumbnails, self._frames, self._picture) if lane)
+        self._free = self._next_beat = self._next_look = -math.inf
+        self._next_rotation: float | None = None
+        self._status = ""
+        self._replayed = self._ending = False
+        self._size: tuple[int, ...] | None = None
+
+    def put(self, frame: Frame, report: Report, now: float) -> list[bytes]:
+        """Returns the bodies that are to go at once. Frames without detections have none: the heartbeat speaks."""
+        self._replayed, self._size = is_replayed(report), frame.pixels.shape[1::-1]
+        if report.tracks:
+            self._inbox.append((report.tracks, self._replayed))
+            if self._thumbnails:
+                self._thumbnails.put(frame, report.tracks)
+        if self._picture:
+            self._picture.put(frame, now)
+        if not len(report.detections):
+            return []
+        if not self._frames:
+            return wire.split(report.to_dict())
+        self._frames.put(report, now)
+        return []
+
+    def due(self, now: float) -> Iterator[list[bytes]]:
+        """The bodies to send now. Those of one list belong together."""
+        self._collect(now)
+        self._free = max(self._free, now - _CREDIT_SECONDS)
+        for _ in range(_MOST_IN_A_TURN):
+            if now < self._free or not (bodies := self._next(now)):
+                return
+            self._free += sum(map(self._cost, bodies)) / self._rate
+            yield bodies
+
+    def end(self, now: float) -> None:
+        """From here on, only what has not been told is due."""
+        self._collect(now)
+        self._rota.end(now)
+        self._ending = True
+
+    @property
+    def has_news(self) -> bool:
+        return self._rota.has_news or any(lane and lane.waiting for lane in (self._thumbnails, self._frames))
+
+    @property
+    def untold(self) -> int:
+        return self._rota.untold
+
+    def farewell(self) -> list[bytes]:
+        """The last heartbeat, which lets a receiver count what it lost at the very end."""
+        return [wire.heartbeat({**self._all_figures(), "status": Status.ENDED})]
+
+    def _collect(self, now: float) -> None:
+        latest: dict[int, tuple[Track, bool]] = {}
+        for _ in range(len(self._inbox)):
+            tracks, replayed = self._inbox.popleft()
+            latest.update((track.track, (track, replayed)) for track in tracks)
+        for track, replayed in latest.values():
+            self._rota.add(Entry.of(track, self._run, replayed), now)
+
+    def _next(self, now: float) -> list[bytes]:
+        body = (
+            self._heartbeat(now)
+            or self._rotation(now, _ROTATION_PATIENCE_SECONDS)
+            or self._rota.news(now)
+            or self._rota.updates(now)
+            or self._rotation(now, 0)
+        )
+        if body:
+            return [body]
+        for _ in range(len(self._extras)):
+            lane = self._extras[0]
+            self._extras.rotate(-1)
+            if lane is self._frames and self._thumbnails and self._thumbnails.waiting:
+                continue
+            if bodies := lane.take(now):
+                return bodies
+        return []
+
+    def _heartbeat(self, now: float) -> bytes | None:
+        if now < self._next_look:
+            return None
+        figures = self._all_figures()
+        self._next_look = now + _WATCH_SECONDS
+        if now < self._next_beat and figures["status"] == self._status:
+            return None
+        body = wire.heartbeat(figures)
+        # One that was kept waiting does not put the next off.
+        was_due = self._next_beat if 0 <= now - self._next_beat < HEARTBEAT_SECONDS else now
+        self._next_beat = was_due + HEARTBEAT_SECONDS
+        self._status = figures["status"]
+        # A status that flickers must leave room for tracks.
+        self._next_look = max(self._next_look, now + self._cost(body) / self._rate / _MOST_HEARTBEAT_SHARE)
+        return body
+
+    def _rotation(self, now: float, late: float) -> bytes | None:
+        if self._next_rotation is None:
+            self._next_rotation = now
+        if self._ending or now < self._next_rotation + late:
+            return None
+        body = self._rota.rotation(now)
+        rate = min(_ROTATION_SHARE * self._rate, _MOST_ROTATION_BYTES_A_SECOND)
+        self._next_rotation = now + (self._cost(body) / rate if body else _UPDATE_SECONDS)
+        return body
+
+    def _all_figures(self) -> dict[str, Any]:
+        figures = {**self._figures(), "tracks": self._rota.count}
+        if self._size:
+            figures["size"] = self._size
+        if self._frames:
+            figures["withheld"] = self._frames.withheld
+        return {**figures, "replayed": True} if self._replayed else figures
+
+    def _cost(self, body: bytes) -> int:
+        return len(body) + self._overhead

@@ -1,0 +1,104 @@
+"""Cuts thumbnails and the aiming picture from a frame, and squeezes them into datagrams."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.drawing import canvas
+from faintsight.frame import Frame
+from faintsight.link import wire
+from faintsight.scaling import to_grey
+
+_LEAST_SIDE = 32
+_THUMBNAIL_SIDE = 48
+_THUMBNAIL_QUALITIES = (80, 60, 45, 30, 20, 10, 1)
+_PICTURE_QUALITY = 35
+_BLOCK = 8
+"""The side of a JPEG's blocks."""
+_GREY_TINT = 8
+"""Compression leaves grey footage with channels that differ by this much."""
+
+
+class Cut(NamedTuple):
+    """A copy of some pixels. Taking it is quick; the sender's thread does the rest."""
+
+    frame: int
+    size: tuple[int, int]
+    box: tuple[int, int, int, int]
+    pixels: Array
+
+
+def around(frame: Frame, x: float, y: float, side: float) -> Cut:
+    """An object of this size with its surroundings. At the frame's edge the square moves inwards."""
+    height, width = frame.pixels.shape[:2]
+    wanted = max(round(2 * side), _LEAST_SIDE)
+    w, h = min(wanted, width), min(wanted, height)
+    left, top = min(max(round(x + 0.5 - w / 2), 0), width - w), min(max(round(y + 0.5 - h / 2), 0), height - h)
+    return _cut(frame, (left, top, w, h), _THUMBNAIL_SIDE)
+
+
+def whole(frame: Frame, width: int) -> Cut:
+    return _cut(frame, (0, 0, frame.pixels.shape[1], frame.pixels.shape[0]), width)
+
+
+def _cut(frame: Frame, box: tuple[int, int, int, int], width: int) -> Cut:
+    left, top, w, h = box
+    # Twice the pixels that will be sent are enough to average over.
+    step = max(w // (2 * width), 1)
+    pixels = frame.pixels[top : top + h : step, left : left + w : step].copy()
+    return Cut(frame.index, (frame.pixels.shape[1], frame.pixels.shape[0]), box, pixels)
+
+
+def thumbnail(cut: Cut, track: int, room: int) -> bytes:
+    """A datagram's body. Grey frames are stretched over the cut's own range, or a faint object would not show."""
+    if _is_colour(cut.pixels):
+        shown = canvas(cut.pixels)
+    else:
+        grey = to_grey(cut.pixels).astype(np.float64)
+        shown = ((grey - grey.min()) * (255 / (np.ptp(grey) or 1))).astype(np.uint8)
+    shown = _shrunk(shown, _THUMBNAIL_SIDE / max(shown.shape[:2]))
+    for quality in _THUMBNAIL_QUALITIES:
+        if len(body := wire.patch(wire.Patch(cut.frame, cut.size, cut.box, _jpeg(shown, quality), track))) <= room:
+            break
+    return body
+
+
+def tiles(cut: Cut, width: int) -> list[bytes]:
+    """The picture as datagrams' bodies. Each shows a part by itself, so a loss costs only that part."""
+    shown = canvas(cut.pixels)
+    shown = _shrunk(
+        shown if _is_colour(cut.pixels) else shown[..., 0], min(width / shown.shape[1], 2 * width / len(shown))
+    )
+    across, down = cut.size[0] / shown.shape[1], cut.size[1] / len(shown)
+
+    def bodies(left: int, top: int, right: int, bottom: int) -> list[bytes]:
+        x, y = round(left * across), round(top * down)
+        box = x, y, round(right * across) - x, round(bottom * down) - y
+        body = wire.patch(wire.Patch(cut.frame, cut.size, box, _jpeg(shown[top:bottom, left:right], _PICTURE_QUALITY)))
+        if len(body) <= wire.ROOM:
+            return [body]
+        half = -(-max(right - left, bottom - top) // (2 * _BLOCK)) * _BLOCK
+        if right - left > bottom - top:
+            return bodies(left, top, left + half, bottom) + bodies(left + half, top, right, bottom)
+        return bodies(left, top, right, top + half) + bodies(left, top + half, right, bottom)
+
+    return bodies(0, 0, shown.shape[1], len(shown))
+
+
+def _is_colour(pixels: Array) -> bool:
+    """Video files give grey footage as three equal channels."""
+    coloured = pixels.dtype == np.uint8 and pixels.ndim == 3 and pixels.shape[2] >= 3
+    return coloured and int(np.ptp(pixels[..., :3], axis=2).max()) > _GREY_TINT
+
+
+def _shrunk(picture: Array, scale: float) -> Array:
+    size = [max(round(side * min(scale, 1)), 1) for side in picture.shape[1::-1]]
+    return cv2.resize(np.ascontiguousarray(picture), size, interpolation=cv2.INTER_AREA)
+
+
+def _jpeg(picture: Array, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()

@@ -1,0 +1,147 @@
+"""Confirmed tracks, to a file that is kept up to date."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from faintsight.entries import Entry, is_replayed
+from faintsight.errors import InputError, log
+from faintsight.frame import Frame
+from faintsight.output import check_free, sync, write_file
+from faintsight.report import Report
+from faintsight.sinks.jsonl import JsonLines
+from faintsight.track_files import JSONL, Format, format_of
+from faintsight.tracks import Track
+
+_TURN_SECONDS = 0.25
+_LIVE_SECONDS = 5.0
+"""A live track gets a new JSON line when it is this much older than at its last."""
+_MOST_BUSY = 0.05
+"""The share of the time that may go to writing a whole file again."""
+
+
+class _Lines:
+    """Appends a line when a track is new, now and then while it lives, and when it ends."""
+
+    def __init__(self, target: str, overwrite: bool, inputs: Iterable[object]) -> None:
+        self._lines = JsonLines(target, overwrite, inputs)
+        self._path = None if target == "-" else Path(target)
+        self._written: dict[str, float] = {}
+        self._held: dict[str, Entry] = {}
+
+    def add(self, entry: Entry) -> None:
+        self._held[entry.id] = entry
+
+    def flush(self, last: bool) -> None:
+        due = [
+            entry
+            for name, entry in self._held.items()
+            if last or entry.ended or entry.last >= self._written.get(name, -math.inf) + _LIVE_SECONDS
+        ]
+        for entry in due:
+            self._lines.write_line(entry.to_dict())
+            self._written[entry.id] = self._held.pop(entry.id).last
+            if entry.ended:
+                del self._written[entry.id]
+        if due and self._path and self._path.is_file():
+            sync(self._path)
+        if last:
+            self._lines.begin()
+            self._lines.close()
+
+
+class _Table:
+    """Writes the whole file again, so that it is valid at every moment."""
+
+    def __init__(self, path: Path, form: Format) -> None:
+        self._path, self._format = path, form
+        self._rows: dict[str, bytes] = {}
+        self._changed: dict[str, Entry] = {}
+        self._rested = 0.0
+
+    def add(self, entry: Entry) -> None:
+        self._changed[entry.id] = entry
+
+    def flush(self, last: bool) -> None:
+        begun = time.monotonic()
+        if last or (self._changed and begun >= self._rested):
+            self._rows.update((name, self._format.row(entry)) for name, entry in self._changed.items())
+            write_file(self._path, self._format.join(self._rows.values()))
+            self._changed.clear()
+            self._rested = begun + max(1.0, (time.monotonic() - begun) / _MOST_BUSY)
+
+
+class TrackFile:
+    """A thread of its own does the writing, so that no disk holds the loop up. What fails is tried again.
+
+    A run that fails before its first frame leaves nothing and replaces nothing.
+    """
+
+    def __init__(self, target: str, overwrite: bool, run: str = "", inputs: Iterable[object] = ()) -> None:
+        self._file: _Lines | _Table
+        if (form := format_of(target)) is JSONL:
+            self._file = _Lines(target, overwrite, inputs)
+        else:
+            check_free(Path(target), overwrite, inputs=inputs)
+            self._file = _Table(Path(target), form)
+        self._run = run
+        self._live: dict[int, Entry] = {}
+        self._tracks: deque[tuple[list[Track], bool]] = deque()
+        self._entries: deque[Entry] = deque()
+        self._failure: BaseException | None = None
+        self._closed = threading.Event()
+        self._writer = threading.Thread(target=self._keep_writing, name="tracks file", daemon=True)
+
+    def write(self, frame: Frame, report: Report) -> None:
+        if report.tracks:
+            self._tracks.append((report.tracks, is_replayed(report)))
+        self.add(())
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """For tracks that come from the link."""
+        self._entries.extend(entries)
+        if self._writer.ident is None:
+            self._writer.start()
+        if isinstance(self._failure, BrokenPipeError):
+            raise self._failure
+
+    def close(self) -> None:
+        if self._writer.ident is None:
+            return
+        self._closed.set()
+        self._writer.join()
+        self._collect()
+        for entry in self._live.values():
+            self._file.add(msgspec.structs.replace(entry, ended=True))
+        self._file.flush(last=True)
+
+    def _collect(self) -> None:
+        latest: dict[int, tuple[Track, bool]] = {}
+        for _ in range(len(self._tracks)):
+            tracks, replayed = self._tracks.popleft()
+            latest.update((track.track, (track, replayed)) for track in tracks)
+        for number, (track, replayed) in latest.items():
+            self._live[number] = entry = Entry.of(track, self._run, replayed)
+            self._file.add(entry)
+            if entry.ended:
+                del self._live[number]
+        for _ in range(len(self._entries)):
+            self._file.add(self._entries.popleft())
+
+    def _keep_writing(self) -> None:
+        while not self._closed.wait(_TURN_SECONDS):
+            self._collect()
+            try:
+                self._file.flush(last=False)
+                self._failure = None
+            except (InputError, OSError) as error:
+                if not (self._failure or isinstance(error, BrokenPipeError)):
+                    log.warning("%s; the tracks are kept, and writing is tried again", error)
+                self._failure = error
