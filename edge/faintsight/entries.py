@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import secrets
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from faintsight.report import Report
 from faintsight.tracks import Track
@@ -45,6 +47,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     lon: Annotated[float, Meta(ge=-180, le=180)] | None = None
     radius: Annotated[float, Meta(ge=0)] | None = None
     ground: str | None = None
+    placed: float | None = None
+    """The `t` of the position, when the newest detection has none."""
 
     @classmethod
     def of(cls, track: Track, run: str, replayed: bool = False) -> Entry:
@@ -80,6 +84,14 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         row: dict[str, Any] = msgspec.to_builtins(self)
         return row
 
+    def placed_as(self, earlier: Entry | None) -> Entry:
+        if earlier is None or earlier.lat is None:
+            return self
+        placed = earlier.last if earlier.placed is None else earlier.placed
+        return replace(
+            self, lat=earlier.lat, lon=earlier.lon, radius=earlier.radius, ground=earlier.ground, placed=placed
+        )
+
     def follows(self, other: Entry | None) -> bool:
         """Whether this is a later state of the track than `other`."""
         return other is None or (self.hits, self.ended) > (other.hits, other.ended)
@@ -97,6 +109,45 @@ class Run:
 
 def is_replayed(report: Report) -> bool:
     return bool(report.extra.get("replayed"))
+
+
+class Intake:
+    """Turns a run's reports into entries. `put` costs the loop next to nothing; another thread may `take`."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._waiting: deque[tuple[list[Track], bool]] = deque()
+        self._live: dict[int, Entry] = {}
+
+    def put(self, report: Report) -> None:
+        if report.tracks:
+            self._waiting.append((report.tracks, is_replayed(report)))
+
+    def take(self) -> list[Entry]:
+        """The newest state of each track that has changed. A track that has lost its position keeps the last."""
+        latest: dict[int, tuple[Track, bool]] = {}
+        located: dict[int, Track] = {}
+        for _ in range(len(self._waiting)):
+            tracks, replayed = self._waiting.popleft()
+            for track in tracks:
+                latest[track.track] = track, replayed
+                if track.position:
+                    located[track.track] = track
+        entries = []
+        for number, (track, replayed) in latest.items():
+            entry, before = Entry.of(track, self._run, replayed), self._live.pop(number, None)
+            if not track.position:
+                entry = entry.placed_as(Entry.of(located[number], self._run) if number in located else before)
+            if not entry.ended:
+                self._live[number] = entry
+            entries.append(entry)
+        return entries
+
+    def end(self) -> list[Entry]:
+        """Like `take`, at the end of the run, which no track outlives."""
+        ended = [entry for entry in self.take() if entry.ended]
+        live, self._live = self._live, {}
+        return ended + [replace(entry, ended=True) for entry in live.values()]
 
 
 def newest(entries: Iterable[Entry]) -> dict[str, Entry]:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from faintsight import Frame, InputError, Report
-from faintsight.entries import Entry
+from faintsight.entries import Entry, Intake
 from faintsight.sinks import tracks as sink
 from faintsight.sinks.tracks import TrackFile
 from faintsight.track_files import CSV, JSONL, read_log
@@ -39,6 +39,16 @@ def test_csv_keeps_text_from_being_a_formula(label):
         CSV.encode([Entry.of(track(1, label=label, position=PLACE), "r")]).decode().splitlines(True)
     )
     assert (row["label"], row["lat"], row["utc"], row["ended"]) == ("'" + label, "-33.856784", "", "false")
+
+
+@pytest.mark.parametrize("every", [1, 2, 9])
+def test_a_track_keeps_its_last_position_and_says_how_old_it_is(every):
+    intake = Intake("run")
+    for index in range(5):
+        intake.put(Report(index, tracks=[track(1, hits=index, last=index, position=PLACE if index < 2 else None)]))
+        if index % every == 0:
+            intake.take()
+    assert [(one.last, one.lat, one.placed, one.ended) for one in intake.end()] == [(4, PLACE.lat, 1, True)]
 
 
 def test_a_run_without_tracks_gives_an_empty_file_and_one_without_frames_none(tmp_path):

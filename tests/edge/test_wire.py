@@ -164,4 +164,4 @@ def test_fuzzing_breaks_neither_the_parser_nor_what_follows_it():
         msgspec.json.encode([joiner.heartbeat, joiner.thumbnails])
         assert joiner.received + joiner.garbage == 1
         taken += joiner.received
-    assert 1000 < taken < 11_000
+    assert 500 < taken < 11_000

@@ -7,14 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from faintsight.entries import Entry, Run, is_replayed
+from faintsight.entries import Intake, Run, is_replayed
 from faintsight.frame import Frame
 from faintsight.link import keys, wire
 from faintsight.link.extras import Frames, Picture, Thumbnails
 from faintsight.link.rota import Rota
 from faintsight.report import Report, Status
 from faintsight.settings.link import LinkSettings
-from faintsight.tracks import Track
 
 HEARTBEAT_SECONDS = 1.0
 _WATCH_SECONDS = 0.08
@@ -41,11 +40,11 @@ class Outbox:
     """`put` is for the loop's thread, and takes no lock. All else is for the one thread that sends."""
 
     def __init__(self, settings: LinkSettings, figures: Callable[[], dict[str, Any]], run: Run) -> None:
-        self._figures, self._run = figures, run.id
+        self._figures = figures
         self._thin = settings.kbits is not None
         self._rate = settings.kbits * 125 / len(settings.udp) if settings.kbits else math.inf
         self._overhead = _HEADER_BYTES + _SEAL_BYTES + keys.SIGNATURE_BYTES * bool(settings.key_file)
-        self._inbox: deque[tuple[list[Track], bool]] = deque()
+        self._intake = Intake(run.id)
         self._rota = Rota(run, self._thin, _THIN_UPDATE_SECONDS if self._thin else _UPDATE_SECONDS)
         room = int(min(max(self._rate * _EXTRA_SECONDS, _LEAST_ROOM), wire.ROOM))
         self._thumbnails = Thumbnails(room) if settings.thumbnails else None
@@ -61,10 +60,9 @@ class Outbox:
     def put(self, frame: Frame, report: Report, now: float) -> list[bytes]:
         """Returns the bodies that are to go at once. Frames without detections have none: the heartbeat speaks."""
         self._replayed, self._size = is_replayed(report), frame.pixels.shape[1::-1]
-        if report.tracks:
-            self._inbox.append((report.tracks, self._replayed))
-            if self._thumbnails:
-                self._thumbnails.put(frame, report.tracks)
+        self._intake.put(report)
+        if self._thumbnails:
+            self._thumbnails.put(frame, report.tracks)
         if self._picture:
             self._picture.put(frame, now)
         if not len(report.detections):
@@ -76,7 +74,7 @@ class Outbox:
 
     def due(self, now: float) -> Iterator[list[bytes]]:
         """The bodies to send now. Those of one list belong together."""
-        self._collect(now)
+        self._rota.add(self._intake.take(), now)
         self._free = max(self._free, now - _CREDIT_SECONDS)
         for _ in range(_MOST_IN_A_TURN):
             if now < self._free or not (bodies := self._next(now)):
@@ -86,9 +84,8 @@ class Outbox:
 
     def end(self, now: float) -> None:
         """From here on, only what has not been told is due."""
-        self._collect(now)
-        self._rota.end(now)
-        self._ending = True
+        self._rota.add(self._intake.end(), now)
+        self._ending = self._rota.hurry = True
 
     @property
     def has_news(self) -> bool:
@@ -101,14 +98,6 @@ class Outbox:
     def farewell(self) -> list[bytes]:
         """The last heartbeat, which lets a receiver count what it lost at the very end."""
         return [wire.heartbeat({**self._all_figures(), "status": Status.ENDED})]
-
-    def _collect(self, now: float) -> None:
-        latest: dict[int, tuple[Track, bool]] = {}
-        for _ in range(len(self._inbox)):
-            tracks, replayed = self._inbox.popleft()
-            latest.update((track.track, (track, replayed)) for track in tracks)
-        for track, replayed in latest.values():
-            self._rota.add(Entry.of(track, self._run, replayed), now)
 
     def _next(self, now: float) -> list[bytes]:
         body = (

@@ -40,7 +40,8 @@ class Rota:
     def __init__(self, run: Run, pack: bool, update_seconds: float) -> None:
         self.count = 0
         """How many tracks this run has confirmed."""
-        self._hurry = False
+        self.hurry = False
+        """Repeat without pauses."""
         self._run, self._pack, self._update_seconds = run.id, pack, update_seconds
         self._tracks: OrderedDict[str, _Kept] = OrderedDict()
         # A queue for each number of sendings that are left, so that those sent least go first.
@@ -61,28 +62,21 @@ class Rota:
         """How many tracks have never been sent."""
         return len(self._news[_NEW_SENDINGS])
 
-    def add(self, entry: Entry, now: float) -> None:
-        name = entry.id
-        if (kept := self._tracks.get(name)) is None:
-            self.count += 1
-            kept = self._admit(entry, now)
-            self._tell(kept, _NEW_SENDINGS)
-        self._updated[name] = kept
-        kept.entry, kept.changed, kept.ends_left = entry, now, _END_SENDINGS * entry.ended
-
-    def end(self, now: float) -> None:
-        """No track outlives its run. What is left is then repeated without pauses."""
-        self._hurry = True
-        for kept in list(self._tracks.values()):
-            if not kept.entry.ended:
-                self.add(msgspec.structs.replace(kept.entry, ended=True), now)
+    def add(self, entries: list[Entry], now: float) -> None:
+        for entry in entries:
+            if (kept := self._tracks.get(name := entry.id)) is None:
+                self.count += 1
+                kept = self._admit(entry, now)
+                self._tell(kept, _NEW_SENDINGS)
+            self._updated[name] = kept
+            kept.entry, kept.changed, kept.ends_left = entry, now, _END_SENDINGS * entry.ended
 
     def news(self, now: float) -> bytes | None:
         """Tracks that have just been confirmed. They share datagrams, since each of those has its cost."""
         waiting = itertools.chain.from_iterable(queue.values() for queue in reversed(self._news))
         due = list(itertools.islice(waiting, wire.MOST_TRACKS))
         # Counted from the confirmation, so that a track that was kept waiting catches up.
-        if not any(self._hurry or now >= kept.born + (_NEW_SENDINGS - kept.left) * _REPEAT_SECONDS for kept in due):
+        if not any(self.hurry or now >= kept.born + (_NEW_SENDINGS - kept.left) * _REPEAT_SECONDS for kept in due):
             return None
         body, sent = self._send(due, now)
         for kept in sent:
@@ -91,7 +85,7 @@ class Rota:
 
     def updates(self, now: float) -> bytes | None:
         """Tracks that have moved on or ended since they were last sent."""
-        if now >= self._next_update or self._hurry:
+        if now >= self._next_update or self.hurry:
             # Those that wait now make one round.
             self._round, self._next_update = len(self._updated), now + self._update_seconds
         if not (due := list(itertools.islice(self._updated.values(), min(self._round, wire.MOST_TRACKS)))):

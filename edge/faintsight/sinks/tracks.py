@@ -9,16 +9,13 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-
-from faintsight.entries import Entry, is_replayed
+from faintsight.entries import Entry, Intake
 from faintsight.errors import InputError, log
 from faintsight.frame import Frame
 from faintsight.output import check_free, sync, write_file
 from faintsight.report import Report
 from faintsight.sinks.jsonl import JsonLines
 from faintsight.track_files import JSONL, Format, format_of
-from faintsight.tracks import Track
 
 _TURN_SECONDS = 0.25
 _LIVE_SECONDS = 5.0
@@ -91,17 +88,14 @@ class TrackFile:
         else:
             check_free(Path(target), overwrite, inputs=inputs)
             self._file = _Table(Path(target), form)
-        self._run = run
-        self._live: dict[int, Entry] = {}
-        self._tracks: deque[tuple[list[Track], bool]] = deque()
+        self._intake = Intake(run)
         self._entries: deque[Entry] = deque()
         self._failure: BaseException | None = None
         self._closed = threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="tracks file", daemon=True)
 
     def write(self, frame: Frame, report: Report) -> None:
-        if report.tracks:
-            self._tracks.append((report.tracks, is_replayed(report)))
+        self._intake.put(report)
         self.add(())
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -117,27 +111,16 @@ class TrackFile:
             return
         self._closed.set()
         self._writer.join()
-        self._collect()
-        for entry in self._live.values():
-            self._file.add(msgspec.structs.replace(entry, ended=True))
+        self._collect(self._intake.end())
         self._file.flush(last=True)
 
-    def _collect(self) -> None:
-        latest: dict[int, tuple[Track, bool]] = {}
-        for _ in range(len(self._tracks)):
-            tracks, replayed = self._tracks.popleft()
-            latest.update((track.track, (track, replayed)) for track in tracks)
-        for number, (track, replayed) in latest.items():
-            self._live[number] = entry = Entry.of(track, self._run, replayed)
+    def _collect(self, own: list[Entry]) -> None:
+        for entry in own + [self._entries.popleft() for _ in range(len(self._entries))]:
             self._file.add(entry)
-            if entry.ended:
-                del self._live[number]
-        for _ in range(len(self._entries)):
-            self._file.add(self._entries.popleft())
 
     def _keep_writing(self) -> None:
         while not self._closed.wait(_TURN_SECONDS):
-            self._collect()
+            self._collect(self._intake.take())
             try:
                 self._file.flush(last=False)
                 self._failure = None
