@@ -6,7 +6,20 @@ import pytest
 
 from helpers import ROOT
 
-WORKSTATION_ONLY = {"jinja2", "matplotlib", "onnx", "pywt", "scipy", "skimage", "skl2onnx", "sklearn", "torch", "yaml"}
+WORKSTATION_ONLY = {
+    "PIL",
+    "jinja2",
+    "joblib",
+    "matplotlib",
+    "onnx",
+    "pywt",
+    "scipy",
+    "skimage",
+    "skl2onnx",
+    "sklearn",
+    "torch",
+    "yaml",
+}
 FORBIDDEN = {
     "edge": {"faintsight_train", "faintsight_export", "faintsight_deploy"} | WORKSTATION_ONLY,
     "deploy": {"faintsight_train", "faintsight_export"} | WORKSTATION_ONLY,

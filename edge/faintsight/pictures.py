@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import struct
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from faintsight import mstar
+from faintsight import fits, mstar
 from faintsight.arrays import Array
 from faintsight.errors import InputError, blame
+from faintsight.limits import PICTURE_FILE, check_bytes, check_size
 
 SUFFIXES = {
     ".bmp",
@@ -28,6 +33,7 @@ SUFFIXES = {
     ".tif",
     ".tiff",
     ".webp",
+    *fits.SUFFIXES,
     *mstar.SUFFIXES,
 }
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -36,8 +42,35 @@ FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 """Keeps 16-bit and float pixels and applies EXIF rotation. Alpha is dropped."""
 
 
+class Header(NamedTuple):
+    """The size as stored, and the EXIF orientation, from 1 to 8."""
+
+    width: int
+    height: int
+    orientation: int = 1
+
+
+def read_header(path: Path, content: bytes | None = None) -> Header | None:
+    """What a file says of itself without being decoded, if it is of a usual kind. Refuses one that is too large."""
+    import imagesize
+
+    with blame(path, "check the path"), path.open("rb") if content is None else io.BytesIO(content) as file:
+        try:
+            info = imagesize.get_info(file, dpi=False, colors=False, channels=False, exif_rotation=False)
+        except (ValueError, OverflowError, OSError, struct.error):
+            return None
+    if min(info.width, info.height) <= 0:
+        return None
+    check_size(info.width, info.height, path)
+    return Header(info.width, info.height, info.rotation if 1 <= info.rotation <= 8 else 1)
+
+
 def read_picture(path: Path) -> Array:
+    if path.suffix.lower() in fits.SUFFIXES:
+        with closing(fits.read_planes(path)) as planes:
+            return next(planes)
     with blame(path, "check the path"):
+        check_bytes(path, PICTURE_FILE)
         content = path.read_bytes()
     if not content:
         raise InputError(path, "the file is empty", COPY_AGAIN)
@@ -48,10 +81,12 @@ def read_picture(path: Path) -> Array:
     cut_jpeg = content.startswith(b"\xff\xd8") and content.rfind(b"\xff\xd9") < content.find(b"\xff\xda")
     if cut_jpeg or (content.startswith(b"\x89PNG") and content.rfind(b"IEND") < 0):
         raise InputError(path, "the file is cut off", COPY_AGAIN)
+    read_header(path, content)
     with blame(path, COPY_AGAIN, cv2.error):
         pixels: Array | None = cv2.imdecode(np.frombuffer(content, np.uint8), FULL_DEPTH)
     if pixels is None:
         raise InputError(path, "is damaged, cut off or not a picture", COPY_AGAIN)
+    check_size(pixels.shape[1], pixels.shape[0], path)
     return pixels
 
 
@@ -77,10 +112,12 @@ def files_below(folder: Path) -> list[Path]:
     found: list[Path] = []
 
     def visit(place: Path, above: frozenset[Path]) -> None:
-        with blame(place, "check the path"):
-            listed = [path for path in place.iterdir() if not is_litter(path)]
-        for path in listed:
-            if not path.is_dir():
+        with blame(place, "check the path"), os.scandir(place) as entries:
+            listed = [(place / entry.name, entry.is_dir()) for entry in entries]
+        for path, is_folder in listed:
+            if is_litter(path):
+                continue
+            if not is_folder:
                 found.append(path)
             elif path.resolve() not in above:
                 visit(path, above | {path.resolve()})

@@ -19,12 +19,15 @@ from faintsight.errors import InputError, log, printable
 from faintsight.redaction import redact
 
 _EXTRAS = {
+    "formats": ("astropy", "av"),
     "mavlink": ("pymavlink",),
     "cluster": ("dask", "distributed"),
     "train": (
         "jinja2",
+        "joblib",
         "matplotlib",
         "onnx",
+        "PIL",
         "pycocotools",
         "pywt",
         "scipy",

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import inspect
 
 from faintsight.errors import InputError, blame
+from faintsight.limits import SMALL_FILE
 from faintsight.settings.schema import Settings
 from faintsight.settings.section import FilePath, Section
 from faintsight.text import read_text
@@ -43,7 +44,7 @@ def resolve(layers: Iterable[Layer]) -> Settings:
 
 def config_layer(path: Path) -> Layer:
     with blame(path, 'write it as TOML, such as polarity = "dark"', msgspec.DecodeError):
-        values = dict(_flatten(msgspec.toml.decode(read_text(path)), path))
+        values = dict(_flatten(msgspec.toml.decode(read_text(path, SMALL_FILE)), path))
     for key, value in values.items():
         if key in _PATHS and isinstance(value, str) and value:
             values[key] = str(path.parent / Path(value).expanduser())

@@ -11,6 +11,7 @@ from faintsight.frame import Frame
 from faintsight.geo.posing import with_poses
 from faintsight.redaction import without_secrets
 from faintsight.settings import Settings, resolve
+from faintsight.sources import photron, recording
 from faintsight.sources.base import Source
 from faintsight.sources.cameras import find_camera
 from faintsight.sources.cameras.feed import Feed
@@ -24,7 +25,7 @@ __all__ = ["Source", "open_source", "open_with"]
 
 
 def open_source(spec: str | Path, **settings: object) -> Source:
-    """The frames of an image, a folder, a video, a TIFF or .npy stack, `sim:NAME` or a camera.
+    """The frames of an image, a folder, a video, a TIFF, FITS or .npy stack, a recording, `sim:NAME` or a camera.
 
     `fps=` gives stills a frame rate, overrides a file's own, or asks a camera for one. A camera's frames
     never end: while it is away, the iteration waits for it.
@@ -40,22 +41,26 @@ def _open(spec: str | Path, settings: Settings) -> Source:
     if camera := find_camera(str(spec), settings):
         feed = Feed(without_secrets(str(spec)), camera, settings.camera)
         return Source(feed.name, feed.frames(), None, settings.fps or USUAL_FPS, "the camera", True, feed=feed)
-    source = open_simulated(str(spec)) if str(spec).startswith("sim:") else _open_path(Path(spec))
+    source = open_simulated(str(spec)) if str(spec).startswith("sim:") else _open_path(Path(spec), settings)
     if settings.fps:
         source.frames = _retimed(source.frames, settings.fps)
         source.fps, source.fps_origin = settings.fps, "--fps"
     return source
 
 
-def _open_path(path: Path) -> Source:
+def _open_path(path: Path, settings: Settings) -> Source:
     with blame(path, "check the path"):
         size = path.stat().st_size
+    if recording.is_recording(path):
+        return recording.open_recording(path, settings)
     if path.is_dir():
         return open_folder(path)
     if not size:
         raise InputError(path, "the file is empty", pictures.COPY_AGAIN)
     if path.suffix.lower() in pictures.SUFFIXES:
         return open_picture(path)
+    if path.suffix.lower() in photron.SUFFIXES:
+        return photron.open_photron(path)
     return open_npy(path) if path.suffix.lower() == ".npy" else open_video(path)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from faintsight.arrays import Array
 from faintsight.errors import InputError, blame
 from faintsight.frame import Frame
+from faintsight.limits import check_size
 from faintsight.scaling import check_pixels
 from faintsight.sources.base import Source
 
@@ -24,6 +25,7 @@ def open_npy(path: Path) -> Source:
             path, f"an array with shape {stack.shape} holds no frames", "save it as (frames, height, width)"
         )
     check_pixels(stack[0], path)
+    check_size(stack.shape[2], stack.shape[1], path)
     length, batch = len(stack), max(_REMAP_BYTES // stack[0].nbytes, 1)
 
     def frames() -> Generator[Frame, None, None]:

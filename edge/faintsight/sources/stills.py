@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
+from faintsight import fits
 from faintsight.arrays import Array
 from faintsight.errors import InputError, log
 from faintsight.frame import Frame
@@ -13,11 +14,18 @@ from faintsight.sources import tiff
 from faintsight.sources.base import Source
 
 
-def open_picture(path: Path) -> Source:
+def stack_in(path: Path) -> tuple[int, Iterator[Array]] | None:
+    """The length and the pages of a TIFF stack or a FITS cube. None for a single picture."""
+    if path.suffix.lower() in fits.SUFFIXES:
+        return (planes, fits.read_planes(path)) if (planes := fits.count_planes(path)) > 1 else None
     pages = tiff.count_pages(path)
-    if pages.total > 1 or pages.cut_off:
-        stack = (Frame(pixels, index) for index, pixels in enumerate(tiff.read_pages(path, pages)))
-        return Source(str(path), stack, pages.total)
+    return (pages.total, tiff.read_pages(path, pages)) if pages.total > 1 or pages.cut_off else None
+
+
+def open_picture(path: Path) -> Source:
+    if stack := stack_in(path):
+        length, pages = stack
+        return Source(str(path), (Frame(pixels, index) for index, pixels in enumerate(pages)), length)
     return Source(str(path), (Frame(pixels, name=name_of(path)) for pixels in [read_picture(path)]), 1)
 
 
@@ -30,6 +38,10 @@ def open_folder(folder: Path) -> Source:
             "the folder holds no images",
             f"try {inner}" if inner else "give a folder of PNG, JPEG or TIFF files, or name one file",
         )
+    return open_pictures(str(folder), paths)
+
+
+def open_pictures(name: str, paths: Sequence[Path]) -> Source:
     skipped: list[InputError] = []
 
     def frames() -> Generator[Frame, None, None]:
@@ -44,13 +56,12 @@ def open_folder(folder: Path) -> Source:
                 skipped.append(error)
                 index += 1
 
-    return Source(str(folder), frames(), len(paths), skipped=skipped)
+    return Source(name, frames(), len(paths), skipped=skipped)
 
 
 def _named_pages(path: Path) -> Iterator[tuple[str, Array]]:
-    pages = tiff.count_pages(path)
-    if pages.total > 1 or pages.cut_off:
-        for number, pixels in enumerate(tiff.read_pages(path, pages)):
+    if stack := stack_in(path):
+        for number, pixels in enumerate(stack[1]):
             yield f"{name_of(path)}#{number}", pixels
     else:
         yield name_of(path), read_picture(path)

@@ -11,7 +11,7 @@ import cv2
 
 from faintsight.arrays import Array
 from faintsight.errors import InputError, blame
-from faintsight.pictures import COPY_AGAIN, FULL_DEPTH
+from faintsight.pictures import COPY_AGAIN, FULL_DEPTH, read_header
 
 _BATCH_BYTES = 16_000_000
 _LAYOUTS = {
@@ -58,6 +58,7 @@ def count_pages(path: Path) -> Pages:
 
 def read_pages(path: Path, pages: Pages) -> Iterator[Array]:
     """Yields the pages that are whole, and then raises if any is not."""
+    read_header(path)
     done, batch = 0, 1
     while done < pages.total:
         with blame(path, COPY_AGAIN, cv2.error):
