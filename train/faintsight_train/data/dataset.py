@@ -1,9 +1,10 @@
-"""Finds the frames and the labels that a DATA argument stands for."""
+"""The frames and the labels that a DATA argument stands for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,50 +12,94 @@ import numpy as np
 from faintsight import pictures
 from faintsight.arrays import Array
 from faintsight.errors import InputError, log
-from faintsight.pictures import files_in, name_of
-from faintsight.sources import open_source, video
-from faintsight_train.data import boxes
+from faintsight.frame import Frame
+from faintsight.pictures import files_in, name_of, natural_order
+from faintsight.settings import Settings
+from faintsight.sources import Source, open_with
+from faintsight.sources.recording import is_recording
+from faintsight.sources.stills import open_pictures, stack_in
 from faintsight_train.data.examples import Example
-from faintsight_train.data.labels import Box, Labels, Names
-from faintsight_train.data.masks import mask_labels
+from faintsight_train.data.labels import Box, Faults, Sheet, is_ignored
+from faintsight_train.data.layout import LABEL_SUFFIXES, TABLES, Layout
+from faintsight_train.data.masks import blobs
 from faintsight_train.data.naming import short_name
-from faintsight_train.data.points import csv_labels
-
-_PICTURE_FOLDERS = ("images", "jpegimages")
-_CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy"}
-_USUAL_TABLES = ("truth", "points", "labels", "annotations")
-_EDGE_SLACK = 2.0
-
-
-@dataclass(frozen=True)
-class LabelOptions:
-    xy: str | None = None
-    """`centre` or `corner`: what x and y mean in a CSV that also has w and h."""
-    unlabelled: str | None = None
-    """`empty` or `skip`: what a picture without a label file is."""
+from faintsight_train.data.options import LabelOptions as LabelOptions
+from faintsight_train.data.placing import check_inside, place_all
+from faintsight_train.data.points import frame_labels, picture_labels
+from faintsight_train.data.tree import Catalogue, Tree
 
 
 @dataclass(frozen=True)
 class Part:
-    """One source with its labels, if it has any."""
+    """A clip, or pictures of one folder, with their labels."""
 
     source: str
-    labels: Labels | None = None
-    last_labelled_frame: int = 0
+    pictures: Sequence[Path] = ()
+    """Empty for a clip."""
+    sheets: dict[int, Sheet] = field(default_factory=dict)
+    """By the frame's index."""
+    labelled: bool = False
+    prefix: str = ""
+    """Tells the pictures from their namesakes in other folders."""
+
+    def open(self, settings: Settings | None = None) -> Source:
+        settings = settings or Settings()
+        if not self.pictures:
+            return open_with(self.source, settings)
+        source = open_pictures(self.source, self.pictures)
+        source.fps = settings.fps
+        return source
+
+    def example(self, frame: Frame) -> Example:
+        name = self.prefix + (frame.name or f"{name_of(Path(self.source))}#{frame.index}")
+        sheet = self.sheets.get(frame.index) or Sheet("")
+        height, width = frame.pixels.shape[:2]
+        if sheet.size and sheet.size != (width, height):
+            cause = f"its header gives {sheet.size[0]:g}x{sheet.size[1]:g}, but it decodes to {width}x{height}"
+            raise InputError(name, cause, "save it again without an EXIF rotation")
+        boxes = blobs(sheet.mask, name, (height, width)) if sheet.mask else sheet.boxes
+        for box in boxes:
+            check_inside(box, width, height, name)
+        objects = [box for box in boxes if box.is_object]
+        return Example(
+            name,
+            frame.pixels,
+            _table(objects),
+            _table(box for box in boxes if box.ignored),
+            sheet.sequence if frame.name else self.source,
+            [box.label for box in objects],
+            sheet.partial,
+            _table(box for box in boxes if box.negative),
+        )
 
 
 class Dataset:
-    """Label files are checked when it is made. Frames are read, at their own depth, each time it is iterated."""
+    """Labels are read and checked when it is made. Frames are read, at their own depth, each time it is iterated."""
 
     def __init__(self, spec: str | Path, options: LabelOptions | None = None) -> None:
         self.path, self._options = Path(spec), options or LabelOptions()
         self.name = short_name(self.path)
-        """Without the rest of the path, since bundles carry it."""
-        self.parts = _find_parts(self.path, self._options)
-        self.labelled = any(part.labels for part in self.parts)
+        """With the splits that are read, and without the rest of the path, since bundles carry it."""
+        faults, declared = Faults(), []
+        if (self.path.is_dir() or self.path.suffix.lower() in LABEL_SUFFIXES) and not is_recording(self.path):
+            layout = Layout(self.path, self._options, faults)
+            self.name += f" ({', '.join(layout.splits)})" if layout.splits else ""
+            declared = layout.labels.classes if layout.labels else []
+            self.parts = self._stills(layout, faults) + self._clips(layout.clips, faults)
+            if not (layout.stills or layout.clips):
+                if layout.labels:
+                    raise InputError(self.path, "has labels, but no pictures for them", "add the pictures")
+                # Opening it says what it holds instead.
+                self.parts = [Part(str(layout.tree.base))]
+        else:
+            self.parts = self._clips([self.path], faults)
+        faults.raise_any()
+        self.classes = _unify_classes(declared, [sheet for part in self.parts for sheet in part.sheets.values()])
+        """In the declared order, then any others by name. Classes that mark areas to ignore are left out."""
+        self.labelled = any(part.labelled for part in self.parts)
         lengths = []
         for part in self.parts:
-            with open_source(part.source) as source:
+            with part.open() as source:
                 source.raise_if_live()
                 lengths.append(source.length)
         self.length = None if None in lengths else sum(length or 0 for length in lengths)
@@ -64,99 +109,78 @@ class Dataset:
             yield from self.examples(part)
 
     def examples(self, part: Part) -> Iterator[Example]:
-        read, unlabelled = 0, []
-        with open_source(part.source) as source:
+        read = 0
+        with part.open() as source:
             for frame in source:
                 read += 1
-                name = frame.name or f"{name_of(Path(part.source))}#{frame.index}"
-                found = part.labels(frame.index, frame.name, frame.pixels.shape) if part.labels else []
-                if found is None:
-                    unlabelled.append(name)
-                    if self._options.unlabelled == "skip":
-                        continue
-                yield _example(name, frame.pixels, found or [], "" if frame.name else part.source)
+                yield part.example(frame)
         source.raise_if_skipped()
         # Label tools often write one row more than a video has frames.
-        if part.last_labelled_frame > read:
-            raise InputError(
-                part.source,
-                f"has {read} frames, but its labels name frame {part.last_labelled_frame}",
-                "give the labels that belong to it",
+        if (last := max(part.sheets, default=0)) > read:
+            cause = f"has {read} frames, but its labels name frame {last}"
+            raise InputError(part.source, cause, "give the labels that belong to it")
+
+    def _stills(self, layout: Layout, faults: Faults) -> list[Part]:
+        sheets = layout.labels.sheets if layout.labels else {}
+        place_all(sheets, self._options.exif, faults)
+        faults.raise_any()
+        folders = defaultdict(list)
+        for still in self._settle_unlabelled(layout.stills, sheets) if layout.labels else layout.stills:
+            folders[still.parent].append(still)
+        return [
+            Part(
+                str(folder),
+                stills,
+                {index: sheets[still] for index, still in enumerate(stills) if still in sheets},
+                layout.labels is not None,
+                "".join(f"{name_of(Path(part))}/" for part in layout.tree.inner(folder)) if len(folders) > 1 else "",
             )
-        if unlabelled and not self._options.unlabelled:
-            count = f"{len(unlabelled)} of {read} pictures, such as {unlabelled[0]}, have no labels"
-            if 2 * len(unlabelled) > read:
-                raise InputError(
-                    part.source, count, "add --unlabelled empty if they hold no objects, or --unlabelled skip"
-                )
-            log.warning("%s: %s, and count as empty; --unlabelled skip leaves them out", part.source, count)
+            for folder, stills in folders.items()
+        ]
+
+    def _settle_unlabelled(self, stills: list[Path], sheets: dict[Path, Sheet]) -> list[Path]:
+        unlabelled = [still for still in stills if still not in sheets]
+        # Among pictures that are labelled in part, one without labels is unknown all over.
+        choice = self._options.unlabelled or ("skip" if any(sheet.partial for sheet in sheets.values()) else None)
+        if unlabelled and not choice:
+            count = f"{len(unlabelled)} of {len(stills)} pictures, such as {name_of(unlabelled[0])}, have no labels"
+            if 2 * len(unlabelled) > len(stills):
+                remedy = "add --unlabelled empty if they hold no objects, or --unlabelled skip"
+                raise InputError(self.path, count, remedy)
+            log.warning("%s: %s, and count as empty; --unlabelled skip leaves them out", self.path, count)
+        return [still for still in stills if still in sheets] if choice == "skip" else stills
+
+    def _clips(self, paths: Sequence[Path], faults: Faults) -> list[Part]:
+        """Each file, with the CSV of the same name if there is one."""
+        folders = dict.fromkeys(path.parent for path in paths if path.is_file())
+        tables = {table.with_suffix(""): table for folder in folders for table in files_in(folder, set(TABLES))}
+        parts = []
+        for path in paths:
+            table = tables.get(path.with_suffix("")) if path.is_file() else None
+            if table is None:
+                sheets = {}
+            elif path.suffix.lower() in pictures.SUFFIXES and not stack_in(path):
+                catalogue = Catalogue(Tree([path.parent], listed=False), [path])
+                sheets = {0: picture_labels(table, [path], catalogue, self._options.xy, faults)[path]}
+            else:
+                found = frame_labels(table, self._options.xy, faults)
+                sheets = {index: Sheet(str(table), boxes, drawn=False) for index, boxes in found.items()}
+            parts.append(Part(str(path), sheets=sheets, labelled=table is not None))
+        return parts
 
 
-def _example(name: str, pixels: Array, found: list[Box], group: str) -> Example:
-    height, width = pixels.shape[:2]
-    for box in found:
-        if not (-_EDGE_SLACK <= box.x <= width + _EDGE_SLACK and -_EDGE_SLACK <= box.y <= height + _EDGE_SLACK):
-            raise InputError(
-                box.place,
-                f"({box.x:g}, {box.y:g}) is outside {name}, which is {width}x{height}",
-                "correct or remove it",
-            )
-    objects, ignored = ([box for box in found if box.ignored == wanted] for wanted in (False, True))
-    tables = (np.array([box[:4] for box in some], float).reshape(-1, 4) for some in (objects, ignored))
-    return Example(name, pixels, next(tables), next(tables), group, [box.label for box in objects])
+def _table(boxes: Iterable[Box]) -> Array:
+    return np.array([box[:4] for box in boxes], float).reshape(-1, 4)
 
 
-def _find_parts(path: Path, options: LabelOptions) -> list[Part]:
-    if not path.is_dir():
-        return [_clip(path, options)]
-    root = path.resolve().parent if path.resolve().name.casefold() in _PICTURE_FOLDERS else path
-    inner = {folder.name.casefold(): folder for folder in root.iterdir() if folder.is_dir()}
-    folder = next((inner[name] for name in _PICTURE_FOLDERS if name in inner), path)
-    stills = files_in(folder)
-    clips = [_clip(clip, options) for clip in files_in(folder, _CLIP_SUFFIXES)]
-    if not stills:
-        return clips or [Part(str(folder))]
-    names = Names(stills)
-    if mask_folder := inner.get("masks") or inner.get("mask"):
-        return [Part(str(folder), mask_labels(files_in(mask_folder), names)), *clips]
-    places = list(dict.fromkeys([folder, root, *(inner[name] for name in ("annotations", "labels") if name in inner)]))
-
-    def files(*suffixes: str) -> list[Path]:
-        return [file for place in places for file in files_in(place, set(suffixes))]
-
-    labels: Labels | None = None
-    if xml := [file for file in files(".xml") if names.find(name_of(file))]:
-        labels = boxes.voc_labels(xml, names)
-    elif text := [file for file in files(".txt") if names.find(name_of(file))]:
-        labels = boxes.yolo_labels(text, names, root)
-    elif coco := [file for file in files(".json") if boxes.is_coco(file)]:
-        labels = boxes.coco_labels(_only(coco), names)
-    elif tables := [
-        file for file in files(".csv", ".tsv") if not any(Path(clip.source).stem == file.stem for clip in clips)
-    ]:
-        return [Part(str(folder), *csv_labels(_only(tables), names, options.xy)), *clips]
-    elif "labels" in inner and (drawn := files_in(inner["labels"])):
-        labels = mask_labels(drawn, names)
-    return [Part(str(folder), labels), *clips]
-
-
-def _clip(path: Path, options: LabelOptions) -> Part:
-    """A file, with the CSV of the same name if there is one."""
-    tables = (
-        [table for table in files_in(path.parent, {".csv", ".tsv"}) if table.stem == path.stem]
-        if path.is_file()
-        else []
-    )
-    names = Names([path]) if path.suffix.lower() in pictures.SUFFIXES else None
-    return Part(str(path), *csv_labels(tables[0], names, options.xy)) if tables else Part(str(path))
-
-
-def _only(files: list[Path]) -> Path:
-    usual = [file for file in files if file.stem.casefold() in _USUAL_TABLES]
-    if len(files) > 1 and len(usual) != 1:
-        raise InputError(
-            files[0].parent,
-            f"both {files[0].name} and {files[1].name} may hold the labels",
-            f"name the right one labels{files[0].suffix}",
-        )
-    return (usual or files)[0]
+def _unify_classes(declared: Sequence[str], sheets: Sequence[Sheet]) -> list[str]:
+    """The classes. Where labels spell one in several cases, the sheets are changed to the declared or first way."""
+    used = dict.fromkeys(box.label for sheet in sheets for box in sheet.boxes if box.is_object)
+    classes = [name for name in dict.fromkeys(declared) if name and not is_ignored(name)]
+    spelling = {name.casefold(): name for name in reversed([*classes, *used])}
+    known = set(classes)
+    changed = {name: spelling[name.casefold()] for name in used if name not in known}
+    if any(name != usual for name, usual in changed.items()):
+        for sheet in sheets:
+            sheet.boxes = [box._replace(label=changed.get(box.label, box.label)) for box in sheet.boxes]
+    return classes + sorted(set(changed.values()) - known - {""}, key=lambda name: natural_order(Path(name)))

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import math
-import unicodedata
-from collections.abc import Callable, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
-from faintsight.errors import InputError
-from faintsight.pictures import name_of
+from faintsight.errors import InputError, log
 
 IGNORED = "dontcare"
 """The class of areas in which nothing counts either way."""
-_IGNORED_SPELLINGS = {IGNORED, "dont_care", "don't care", "ignore", "ignored", "ignored regions"}
+CORRECT = "correct or remove it"
+_IGNORED_SPELLINGS = {IGNORED, "ignore", "ignored", "ignoreregion", "ignoreregions", "ignoredregion", "ignoredregions"}
+_FAULTS_SHOWN, _FAULTS_COUNTED = 20, 1000
+
+
+@lru_cache(maxsize=4096)
+def is_ignored(label: str) -> bool:
+    return "".join(filter(str.isalnum, label.casefold())) in _IGNORED_SPELLINGS
 
 
 class Box(NamedTuple):
@@ -26,40 +33,103 @@ class Box(NamedTuple):
     label: str = ""
     place: str = ""
     """The file and the line, for messages."""
+    negative: bool = False
+    """Certainly not an object."""
 
     @classmethod
     def from_corner(cls, left: float, top: float, w: float, h: float, label: str, place: str) -> Box:
+        if not math.isfinite(left + top + w + h):
+            raise InputError(place, "a coordinate is not a finite number", CORRECT)
         if not (w > 0 and h > 0):
-            raise InputError(place, f"a box of {w:g}x{h:g} has no area", "correct or remove it")
+            raise InputError(place, f"a box of {w:g}x{h:g} has no area", CORRECT)
         return cls(left + w / 2 - 0.5, top + h / 2 - 0.5, w, h, label, place)
+
+    @classmethod
+    def around(cls, outline: Sequence[float], label: str, place: str) -> Box:
+        """The box of a polygon, given as x, y, x, y and so on."""
+        if len(outline) < 4 or len(outline) % 2 or not math.isfinite(sum(outline)):
+            raise InputError(place, "its outline is not a list of points", CORRECT)
+        left, top = min(outline[::2]), min(outline[1::2])
+        return cls.from_corner(left, top, max(outline[::2]) - left, max(outline[1::2]) - top, label, place)
 
     @property
     def ignored(self) -> bool:
-        return self.label.casefold() in _IGNORED_SPELLINGS
+        return not self.negative and is_ignored(self.label)
+
+    @property
+    def is_object(self) -> bool:
+        return not self.negative and not is_ignored(self.label)
 
 
-Labels = Callable[[int, str | None, tuple[int, ...]], list[Box] | None]
-"""From a frame's index, name and shape to its boxes, or to None if it has no label file."""
+@dataclass(slots=True)
+class Sheet:
+    """All that the labels say about one picture."""
+
+    place: str
+    boxes: list[Box] = field(default_factory=list)
+    size: tuple[float, float] | None = None
+    """The width and height that the labels state."""
+    relative: bool = False
+    """The boxes are in fractions of the width and height."""
+    drawn: bool = True
+    """The boxes come from a labelling tool. Others are in a report's coordinates, and stay as they are."""
+    mask: Path | None = None
+    """Holds the objects, in place of `boxes`. It is read with its picture."""
+    partial: bool = False
+    sequence: str = ""
 
 
-def key_of(name: str) -> str:
-    """What a picture and its labels have in common, whatever system wrote the path."""
-    return unicodedata.normalize("NFC", PureWindowsPath(name).name).casefold()
+@dataclass
+class Labels:
+    sheets: dict[Path, Sheet] = field(default_factory=dict)
+    """By picture. One without a sheet is unlabelled, which is not the same as empty."""
+    classes: list[str] = field(default_factory=list)
+    """As declared, in order."""
 
 
-class Names:
-    """Finds which of a folder's pictures a label means: by its name, or else by its name without the ending."""
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """Tools write 0, or nothing, for a picture that they could not open."""
+    try:
+        size = float(str(width)), float(str(height))
+    except ValueError:
+        return None
+    return size if all(0 < side < math.inf for side in size) else None
 
-    def __init__(self, pictures: Sequence[Path]) -> None:
-        names = [name_of(path) for path in pictures]
-        self._known = {key_of(Path(name).stem): name for name in names} | {key_of(name): name for name in names}
-        self._known |= {name: name for name in names}
 
-    def find(self, written: str) -> str | None:
-        key = key_of(written)
-        return self._known.get(written) or self._known.get(key) or self._known.get(key.rpartition(".")[0])
+def unknown_class(place: str, label: object, known: Iterable[object], where: object) -> InputError:
+    listed = [str(name) for _, name in zip(range(13), known, strict=False)]
+    shown = ", ".join(listed[:12] + ["..."] * (len(listed) > 12))
+    return InputError(place, f"unknown class {label}: {where} has {shown}", "correct it, or add the class there")
 
-    def require(self, written: str, place: str) -> str:
-        if (name := self.find(written)) is None:
-            raise InputError(place, f"there is no picture named {written!r}", "correct the name or add the picture")
-        return name
+
+class Faults:
+    """Gathers the InputErrors of the blocks that it guards, so that one run names them all."""
+
+    def __init__(self) -> None:
+        self._errors: list[InputError] = []
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if not isinstance(error, InputError) or len(self._errors) >= _FAULTS_COUNTED:
+            return False
+        self.add(error)
+        return True
+
+    def add(self, error: InputError) -> None:
+        self._errors.append(error.with_traceback(None))
+        if len(self._errors) >= _FAULTS_COUNTED:
+            self.raise_any()
+
+    def raise_any(self) -> None:
+        if len(self._errors) <= 1:
+            for error in self._errors:
+                raise error
+            return
+        first, *others = self._errors
+        for error in others[: _FAULTS_SHOWN - 1]:
+            log.error("%s", error)
+        count = f"{len(self._errors)}{' or more' * (len(self._errors) >= _FAULTS_COUNTED)}"
+        listed = "the others are" if len(others) < _FAULTS_SHOWN else f"{_FAULTS_SHOWN - 1} more are"
+        raise InputError(first.subject, first.cause, f"{first.remedy} (one of {count} faults; {listed} named above)")

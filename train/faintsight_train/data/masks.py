@@ -10,28 +10,26 @@ import cv2
 import numpy as np
 
 from faintsight.errors import InputError
-from faintsight.pictures import name_of
 from faintsight.site.mask import read_mask
-from faintsight_train.data.labels import Box, Labels, Names
+from faintsight_train.data.labels import Box, Faults, Labels, Sheet
+from faintsight_train.data.tree import Catalogue
 
 
-def mask_labels(files: Sequence[Path], names: Names) -> Labels:
-    paths = {
-        names.find(name_of(path))
-        or names.require(re.sub(r"(?i)[_-](masks?|pixels0|gt)$", "", path.stem), str(path)): path
-        for path in files
-    }
+def mask_labels(files: Sequence[Path], catalogue: Catalogue, faults: Faults) -> Labels:
+    labels = Labels()
+    for path in files:
+        with faults:
+            stem = re.sub(r"(?i)[_-](masks?|pixels0|gt)$", "", path.stem)
+            if picture := catalogue.require(path.name if catalogue.find(path.name, path) else stem, path, str(path)):
+                labels.sheets[picture] = Sheet(str(path), mask=path)
+    return labels
 
-    def boxes(index: int, name: str | None, shape: tuple[int, ...]) -> list[Box] | None:
-        if name not in paths:
-            return None
-        mask = read_mask(paths[name])
-        if mask.shape != shape[:2]:
-            cause = f"is {mask.shape[1]}x{mask.shape[0]}, but {name} is {shape[1]}x{shape[0]}"
-            raise InputError(paths[name], cause, "save the mask at the picture's size")
-        _, _, stats, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-        return [
-            Box(x, y, w, h) for (x, y), (_, _, w, h, _) in zip(centres[1:].tolist(), stats[1:].tolist(), strict=True)
-        ]
 
-    return boxes
+def blobs(path: Path, name: str, shape: tuple[int, ...]) -> list[Box]:
+    """The objects in the mask of a picture with this name and shape."""
+    mask = read_mask(path)
+    if mask.shape != shape[:2]:
+        cause = f"is {mask.shape[1]}x{mask.shape[0]}, but {name} is {shape[1]}x{shape[0]}"
+        raise InputError(path, cause, "save the mask at the picture's size")
+    _, _, stats, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return [Box(x, y, w, h) for (x, y), (_, _, w, h, _) in zip(centres[1:].tolist(), stats[1:].tolist(), strict=True)]

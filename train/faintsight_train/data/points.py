@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from faintsight.errors import InputError
 from faintsight.table import Row, read_table
-from faintsight_train.data.labels import Box, Labels, Names
+from faintsight_train.data.folder_names import split_of
+from faintsight_train.data.labels import Box, Faults, Sheet
+from faintsight_train.data.tree import Catalogue
 
 _COLUMNS = {
     "name": ("file", "filename", "image", "image name", "path"),
@@ -24,34 +27,67 @@ _COLUMNS = {
     "w": ("width",),
     "h": ("height",),
     "size": ("diameter",),
-    "label": ("class",),
+    "label": ("class", "class name", "category"),
 }
 _PAIRS = (("left", "top"), ("cx", "cy"), ("x", "y"))
 
 
-def csv_labels(path: Path, names: Names | None, xy: str | None) -> tuple[Labels, int]:
-    """The labels, and the highest frame number that they use. `xy` says what x, y mean beside w, h."""
-    found: dict[int | str, list[Box]] = defaultdict(list)
-    for row in read_table(path, _COLUMNS):
-        pair = next((pair for pair in _PAIRS if row.cells.keys() >= set(pair)), None)
-        if pair is None:
-            raise InputError(path, "has no columns x and y", "add them")
-        # A row with a name and no place marks a frame as empty.
-        boxes = [_box(row, pair, xy)] if any(row.cells[column] for column in pair) else []
-        found[_frame_of(row, names)] += boxes
-    last = max((key for key in found if isinstance(key, int)), default=0)
-    return lambda index, name, shape: found.get(name or "", []) + found.get(index, []), last
+def frame_labels(path: Path, xy: str | None, faults: Faults) -> dict[int, list[Box]]:
+    """A clip's boxes, by frame. `xy` says what x, y mean beside w, h."""
+    found: dict[int, list[Box]] = defaultdict(list)
+    for row, boxes in _rows(path, xy, faults):
+        with faults:
+            found[_frame_of(row)] += boxes
+    return dict(found)
 
 
-def _frame_of(row: Row, names: Names | None) -> int | str:
-    if names and "name" in row.cells:
-        return names.require(row.cells["name"], row.place)
+def picture_labels(
+    path: Path, pictures: Sequence[Path], catalogue: Catalogue, xy: str | None, faults: Faults
+) -> dict[Path, Sheet]:
+    """A sheet for each of the pictures that the table speaks for, since those without a row are empty."""
+    sheets = {picture: Sheet(str(path), drawn=False) for picture in pictures}
+    for row, boxes in _rows(path, xy, faults):
+        with faults:
+            frame = row.cells.get("frame", "")
+            if "name" in row.cells or (not frame.isdigit() and catalogue.find(frame, path)):
+                picture = catalogue.require(row.cells.get("name", frame), path, row.place, split_of(path.stem))
+            elif (index := _frame_of(row)) < len(pictures):
+                picture = pictures[index]
+            # Label tools often write one row more than there are frames.
+            elif index == len(pictures):
+                continue
+            else:
+                raise InputError(row.place, f"names frame {index} of {len(pictures)}", "count frames from 0")
+            if picture:
+                sheets.setdefault(picture, Sheet(str(path), drawn=False)).boxes += boxes
+    return sheets
+
+
+def _rows(path: Path, xy: str | None, faults: Faults) -> Iterator[tuple[Row, list[Box]]]:
+    rows = read_table(path, _COLUMNS)
+    if not rows:
+        return
+    columns = rows[0].cells.keys()
+    pair = next((pair for pair in _PAIRS if columns >= set(pair)), None)
+    if pair is None:
+        raise InputError(path, "has no columns x and y", "add them")
+    if not columns & {"name", "frame"}:
+        raise InputError(path, "does not say which frame a row is for", "add a column `name`, or `frame` from 0")
+    sized = next((row for row in rows if row.cells.get("w") and row.cells.get("h")), None)
+    if sized and pair[0] == "x" and xy is None:
+        cause = "beside w and h, x and y may be a box's centre or its top-left corner"
+        raise InputError(sized.place, cause, "add --xy centre or --xy corner, or name the columns cx, cy or left, top")
+    for row in rows:
+        boxes = []
+        with faults:
+            # A row with a name and no place marks a frame as empty.
+            boxes = [_box(row, pair, xy)] if any(row.cells[column] for column in pair) else []
+        yield row, boxes
+
+
+def _frame_of(row: Row) -> int:
     if "frame" not in row.cells:
-        raise InputError(
-            row.place, "does not say which frame it is for", "add a column `name`, or `frame` counted from 0"
-        )
-    if names and not row.cells["frame"].isdigit() and (name := names.find(row.cells["frame"])):
-        return name
+        raise InputError(row.place, "does not say which frame it is for", "add a column `frame`, counted from 0")
     frame = row.number("frame")
     if frame < 0 or frame % 1:
         raise InputError(row.place, f"there is no frame {frame:g}", "count frames from 0")
@@ -67,9 +103,6 @@ def _box(row: Row, pair: tuple[str, str], xy: str | None) -> Box:
         size = row.number("size") if row.cells.get("size") else math.nan
         return Box(x, y, size, size, label, row.place)
     w, h = row.number("w"), row.number("h")
-    if pair[0] == "x" and xy is None:
-        cause = "beside w and h, x and y may be a box's centre or its top-left corner"
-        raise InputError(row.place, cause, "add --xy centre or --xy corner, or name the columns cx, cy or left, top")
     if pair[0] == "left" or (pair[0] == "x" and xy == "corner"):
         return Box.from_corner(x, y, w, h, label, row.place)
     return Box.from_corner(x + 0.5 - w / 2, y + 0.5 - h / 2, w, h, label, row.place)

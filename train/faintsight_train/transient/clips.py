@@ -15,7 +15,6 @@ from faintsight.errors import InputError
 from faintsight.frame import Frame
 from faintsight.pictures import name_of
 from faintsight.settings import Settings
-from faintsight.sources import open_with
 from faintsight_train.data.dataset import Dataset, LabelOptions, Part
 
 _LINK_PIXELS = 40.0
@@ -42,13 +41,12 @@ class Clip:
     def frames(self) -> Iterator[Frame]:
         """Reads the clip from its start."""
         self._labels = []
-        with open_with(self.part.source, msgspec.structs.replace(self.settings, fps=None)) as source:
+        with self.part.open(msgspec.structs.replace(self.settings, fps=None)) as source:
             for frame in source:
                 if source.fps != self.fps:
                     frame.t = frame.index / self.fps
-                boxes = self.part.labels(frame.index, frame.name, frame.pixels.shape) if self.part.labels else None
                 self._labels += [np.empty((0, 2))] * (frame.index - len(self._labels))
-                self._labels.append(np.array([(box.x, box.y) for box in boxes or [] if not box.ignored]).reshape(-1, 2))
+                self._labels.append(self.part.example(frame).objects[:, :2])
                 yield frame
         source.raise_if_skipped()
 
@@ -75,7 +73,13 @@ class Clip:
 def clips_of(data: str | Path, settings: Settings, labels: LabelOptions) -> list[Clip]:
     clips = []
     for part in Dataset(data, labels).parts:
-        with open_with(part.source, settings) as source:
+        if any(sheet.partial for sheet in part.sheets.values()):
+            raise InputError(
+                data,
+                "holds stills that are labelled in part, and `transient` needs whole sequences",
+                "give the footage itself, with a CSV of its movers beside it",
+            )
+        with part.open(settings) as source:
             if not source.fps:
                 raise InputError(source.name, "is a still, or its frame rate is unknown", "give the rate with --fps")
             timed = msgspec.structs.replace(settings, fps=source.fps)

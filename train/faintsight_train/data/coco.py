@@ -1,0 +1,154 @@
+"""Labels in COCO's JSON, with the keys that the viewer adds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from faintsight.errors import InputError, blame
+from faintsight.limits import LARGE_FILE
+from faintsight.text import read_text
+from faintsight_train.data.labels import CORRECT, IGNORED, Box, Faults, Sheet, stated_size, unknown_class
+
+_Id = int | str
+_Flag = bool | None
+_T = TypeVar("_T")
+_OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic", "image_info")
+
+
+class _Image(msgspec.Struct):
+    id: _Id
+    file_name: str | None = None
+    filename: str | None = None
+    width: Any = None
+    height: Any = None
+    partial: _Flag = None
+    sequence: _Id | None = None
+    video_id: _Id | None = None
+
+
+class _Annotation(msgspec.Struct):
+    image_id: _Id
+    bbox: list[float] | None = None
+    segmentation: msgspec.Raw = msgspec.Raw(b"null")
+    category_id: _Id | None = None
+    iscrowd: _Flag = None
+    ignore: _Flag = None
+    negative: _Flag = None
+
+
+class _Category(msgspec.Struct):
+    id: _Id
+    name: _Id
+    supercategory: Any = None
+
+
+class _Coco(msgspec.Struct):
+    """Entries are decoded one by one, so that each fault has its line. Some sets spell two keys another way."""
+
+    images: list[msgspec.Raw]
+    categories: list[_Category] = []
+    annotations: list[msgspec.Raw] = []
+    annotation: list[msgspec.Raw] = []
+
+
+def coco_files(files: Sequence[Path]) -> list[CocoFile]:
+    """Those of the JSON files that hold boxes."""
+    about_boxes = [file for file in files if not file.name.casefold().startswith(_OTHER_TASKS)]
+    texts = ((file, read_text(file, LARGE_FILE)) for file in about_boxes or files)
+    return [CocoFile(file, text) for file, text in texts if re.search(r'"images"\s*:\s*\[', text)]
+
+
+class CocoFile:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self._content = path, text.encode()
+        with blame(path, "give labels in COCO's format", RecursionError):
+            try:
+                self._coco = msgspec.json.decode(self._content, type=_Coco, strict=False)
+            except msgspec.DecodeError as error:
+                byte = re.search(r"\(byte ([0-9]+)\)", str(error))
+                line = self._content.count(b"\n", 0, int(byte[1])) + 1 if byte else None
+                place = f"{path}, line {line}" if line else path
+                raise InputError(place, str(error), "give labels in COCO's format") from error
+        self._classes = {str(category.id): str(category.name).strip() for category in self._coco.categories}
+        self._used: set[str] = set()
+
+    @property
+    def classes(self) -> list[str]:
+        """Without an unused background, or the unused parent that Roboflow puts above all classes."""
+        categories = self._coco.categories
+        parents = {str(one.supercategory) for one in categories if one.supercategory != one.name}
+        rootless = {str(one.id) for one in categories if one.supercategory == "none"}
+        return [
+            name
+            for key, name in self._classes.items()
+            if key in self._used
+            or not ((key in rootless and name in parents) or name.casefold().strip("_") == "background")
+        ]
+
+    def names(self) -> Iterator[tuple[str, str | None]]:
+        """Each picture's name. The format gives it no split."""
+        for _, image in self._decoded(self._coco.images, _Image, "image", None):
+            yield image.file_name or image.filename or "", None
+
+    def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
+        by_id: dict[str, tuple[str, Sheet]] = {}
+        for place, image in self._decoded(self._coco.images, _Image, "image", faults):
+            if str(image.id) in by_id:
+                faults.add(InputError(place, f"two images have the id {image.id}", "give each its own"))
+            sequence = image.sequence if image.sequence is not None else image.video_id
+            sheet = Sheet(place, size=stated_size(image.width, image.height), partial=bool(image.partial))
+            sheet.sequence = "" if sequence is None else str(sequence)
+            by_id[str(image.id)] = image.file_name or image.filename or "", sheet
+        for place, entry in self._decoded(
+            self._coco.annotations + self._coco.annotation, _Annotation, "annotation", faults
+        ):
+            with faults:
+                if (owner := by_id.get(str(entry.image_id))) is None:
+                    raise InputError(place, f"there is no image with id {entry.image_id}", CORRECT)
+                owner[1].boxes.append(self._box(entry, place))
+        return ((name, None, sheet) for name, sheet in by_id.values())
+
+    def _box(self, entry: _Annotation, place: str) -> Box:
+        key = "" if entry.category_id is None else str(entry.category_id)
+        if entry.negative or entry.iscrowd or entry.ignore:
+            label = "" if entry.negative else IGNORED
+        elif self._classes and key not in self._classes:
+            raise unknown_class(place, key or "(none)", self._classes, "`categories`")
+        else:
+            label = self._classes.get(key, key)
+            self._used.add(key)
+        if entry.bbox and len(entry.bbox) == 4:
+            left, top, w, h = entry.bbox
+            box = Box.from_corner(left, top, w, h, label, place)
+        elif entry.bbox:
+            raise InputError(place, f"its bbox has {len(entry.bbox)} numbers", "write left, top, width and height")
+        else:
+            try:
+                outlines = msgspec.json.decode(entry.segmentation, type=list[list[float]])
+            except msgspec.DecodeError:
+                raise InputError(place, "has neither a bbox nor a polygon", CORRECT) from None
+            box = Box.around([number for outline in outlines for number in outline], label, place)
+        return box._replace(negative=True) if entry.negative else box
+
+    def _decoded(
+        self, entries: list[msgspec.Raw], kind: type[_T], word: str, faults: Faults | None
+    ) -> Iterator[tuple[str, _T]]:
+        decoder, start, line = msgspec.json.Decoder(kind, strict=False), 0, 1
+        for number, raw in enumerate(entries, 1):
+            # Entries are in the file's order, so each is the next stretch with its text.
+            end = max(self._content.find(raw, start), start)
+            line += self._content.count(b"\n", start, end)
+            start = end + 1
+            place = f"{self.path}, line {line}, {word} {number}"
+            try:
+                entry = decoder.decode(raw)
+            except (msgspec.DecodeError, RecursionError) as error:
+                if faults:
+                    faults.add(InputError(place, str(error), CORRECT))
+            else:
+                yield place, entry

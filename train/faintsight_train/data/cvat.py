@@ -1,0 +1,90 @@
+"""Labels in CVAT's own XML, for images or for the exported frames of a video."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from faintsight.errors import InputError
+from faintsight_train.data.folder_names import split_of
+from faintsight_train.data.labels import CORRECT, Box, Faults, Sheet, stated_size, unknown_class
+from faintsight_train.data.markup import number, place_of, read_xml
+from faintsight_train.data.naming import short_name
+
+_NOT_SHAPES = ("tag", "attribute")
+
+
+class CvatFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self._root = path, read_xml(path)
+        self.classes = [
+            label.findtext("name", "").strip()
+            for label in self._root.iterfind("meta//labels/label")
+            if label.findtext("type") != "tag"
+        ]
+        self._known, self._sequence = set(self.classes), short_name(path)
+
+    def names(self) -> Iterator[tuple[str, str | None]]:
+        """Each picture's name and split."""
+        for image in self._root.iterfind("image"):
+            yield image.get("name", ""), split_of(image.get("subset", ""))
+
+    def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
+        for image, (name, split) in zip(self._root.iterfind("image"), self.names(), strict=True):
+            sheet = Sheet(place_of(self.path, image), size=stated_size(image.get("width"), image.get("height")))
+            for shape in image:
+                with faults:
+                    sheet.boxes += self._boxes(shape, shape.get("label", ""))
+            yield name, split, sheet
+        frames: dict[str, Sheet] = {}
+        for track in self._root.iterfind("track"):
+            for shape in track:
+                if shape.get("outside") != "1" and shape.tag not in _NOT_SHAPES:
+                    sheet = Sheet(place_of(self.path, shape), sequence=self._sequence)
+                    sheet = frames.setdefault(f"frame_{shape.get('frame', ''):0>6}", sheet)
+                    with faults:
+                        sheet.boxes += self._boxes(shape, track.get("label", ""))
+        yield from ((name, None, sheet) for name, sheet in frames.items())
+
+    def fill(self, sheets: dict[Path, Sheet], pictures: Iterable[Path]) -> None:
+        """Tracks say nothing of the frames in which nothing was seen, so those get empty sheets."""
+        if self._root.find("track") is not None:
+            for picture in pictures:
+                if picture.stem.startswith("frame_") and picture.is_relative_to(self.path.parent):
+                    sheets.setdefault(picture, Sheet(str(self.path), sequence=self._sequence))
+
+    def _boxes(self, shape: Element, label: str) -> list[Box]:
+        place, label = place_of(self.path, shape), label.strip()
+
+        def numbers(*names: str) -> list[float]:
+            return [number(shape.get(name), name, place) for name in names]
+
+        if shape.tag in _NOT_SHAPES:
+            return []
+        if self._known and label not in self._known:
+            raise unknown_class(place, repr(label), self.classes, "its <meta>")
+        if shape.tag in ("polygon", "polyline", "points"):
+            outline = [number(text, "a point", place) for text in shape.get("points", "").replace(";", ",").split(",")]
+            if shape.tag != "points" or len(outline) % 2:
+                return [Box.around(outline, label, place)]
+            pairs = zip(outline[::2], outline[1::2], strict=True)
+            return [Box(x - 0.5, y - 0.5, label=label, place=place) for x, y in pairs]
+        if shape.tag == "box":
+            left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+            w, h = right - left, bottom - top
+        elif shape.tag == "ellipse":
+            x, y, across, down = numbers("cx", "cy", "rx", "ry")
+            left, top, w, h = x - across, y - down, 2 * across, 2 * down
+        elif shape.tag == "mask":
+            left, top, w, h = numbers("left", "top", "width", "height")
+        else:
+            raise InputError(place, f"a <{shape.tag}> cannot be read", "export it as boxes or polygons")
+        box = Box.from_corner(left, top, w, h, label, place)
+        if not math.isfinite(angle := math.radians(number(shape.get("rotation", "0"), "rotation", place))):
+            raise InputError(place, "its rotation is not a finite number", CORRECT)
+        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+        if shape.tag == "ellipse":
+            return [box._replace(w=math.hypot(w * cos, h * sin), h=math.hypot(w * sin, h * cos))]
+        return [box._replace(w=w * cos + h * sin, h=w * sin + h * cos)]
