@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -22,6 +24,8 @@ from faintsight_train.point.verifier import WEIGHTS, Verifier
 
 _LEARNING_RATE, _LEARNING_RATE_TO_CONTINUE = 4e-3, 1.5e-4
 _WEIGHT_DECAY = 0.15
+_PULL_BACK = 0.5
+"""Marks show little real clutter, and the network forgets the rest. Weights part of the way back keep most of both."""
 _BATCH = 128
 _FRESH = 32
 """New chips for each batch, so that a chip is seen about four times, each turned another way."""
@@ -49,18 +53,14 @@ def fit_verifier(scenes: Scenes, weights: FilterWeights, job: Job, rng: np.rando
     continuing = job.start is not None and job.start.manifest.method == "cascade"
     net = load_from_bundle(Verifier(), job.start, VERIFIER) if job.start and continuing else Verifier()
     rate = _LEARNING_RATE_TO_CONTINUE if continuing else _LEARNING_RATE
-    return {
-        WEIGHTS: weights_bytes(
-            fit(
-                net,
-                ChipStream(scenes, weights, rng),
-                job,
-                learning_rate=rate,
-                weight_decay=_WEIGHT_DECAY,
-                stage="verifier",
-            )
-        )
-    }
+    start = copy.deepcopy(net)
+    stream = ChipStream(scenes, weights, rng)
+    net = fit(net, stream, job, learning_rate=rate, weight_decay=_WEIGHT_DECAY, stage="verifier")
+    if continuing and scenes.partial_share:
+        with torch.no_grad():
+            for fitted, earlier in zip(net.parameters(), start.parameters(), strict=True):
+                fitted.lerp_(earlier, _PULL_BACK * scenes.partial_share)
+    return {WEIGHTS: weights_bytes(net)}
 
 
 class ChipStream:

@@ -51,11 +51,17 @@ class Scenes:
     def __init__(self, examples: Sequence[Example], rng: np.random.Generator, mix: Mix) -> None:
         self._examples, self._rng, self._mix = examples, rng, mix
         self._cutouts = cutouts.lift(examples)
+        self.partial_share = sum(example.partial for example in examples) / max(len(examples), 1)
 
     def draw(self) -> Example:
         rng, mix = self._rng, self._mix
         simulated = rng.random() < mix.simulated
         scene = self._simulated() if simulated else self._view(self._examples[int(rng.integers(len(self._examples)))])
+        if scene.partial:
+            # Its clutter is unknown, so objects set into it would teach that anything in such a place is one.
+            scene.pixels = self._other_camera(scene.pixels) if rng.random() < mix.other_camera else scene.pixels
+            np.rint(scene.pixels, out=scene.pixels)
+            return scene
         self._add_objects(scene, self._paste, rng.poisson(mix.pasted) if self._cutouts else 0)
         self._add_objects(scene, self._shape, rng.poisson(mix.shapes))
         other_camera = rng.random() < mix.other_camera
@@ -101,8 +107,9 @@ class Scenes:
         ).astype(int)
         reach = np.minimum(np.abs(to_source) @ (shape - 1) / 2, (size - 1) / 2)
         centre = rng.uniform(0, size)
-        if len(example.objects) and rng.random() < 0.7:
-            centre = example.objects[rng.integers(len(example.objects)), :2] + rng.uniform(-0.9, 0.9, 2) * reach
+        known = np.r_[example.objects, example.negatives]
+        if len(known) and (example.partial or rng.random() < 0.7):
+            centre = known[rng.integers(len(known)), :2] + rng.uniform(-0.9, 0.9, 2) * reach
         origin = np.clip(centre, reach, size - 1 - reach) - to_source @ (shape - 1) / 2
         origin = np.floor(origin) if plain else origin
         source: Array = example.pixels.astype(np.float32)
@@ -118,7 +125,8 @@ class Scenes:
 
         objects = moved(example.objects)
         seen = ((objects[:, :2] >= 0) & (objects[:, :2] <= shape - 1)).all(1)
-        return Example(example.name, pixels, objects[seen], np.r_[moved(example.ignored), objects[~seen]])
+        ignored, negatives = np.r_[moved(example.ignored), objects[~seen]], moved(example.negatives)
+        return Example(example.name, pixels, objects[seen], ignored, partial=example.partial, negatives=negatives)
 
     def _other_camera(self, pixels: Array) -> Array:
         """Another tone curve, sharpness, noise and fixed pattern."""

@@ -11,6 +11,7 @@ from faintsight.arrays import Array
 from faintsight.curve import Curve
 from faintsight.detections import Detections
 from faintsight_train.data.examples import Example, inside
+from faintsight_train.point.targets import MARK_MARGIN
 
 HIT_RADIUS = 3.0
 HEADLINE_RATE = 0.1
@@ -36,6 +37,10 @@ class Tally:
 
     radius: float = HIT_RADIUS
     frames: int = 0
+    """Those that are labelled whole. Only they can give a rate of false detections."""
+    partial: int = 0
+    """Frames that are labelled in part."""
+    _negatives: list[float] = field(default_factory=list)
     _objects: list[Array] = field(default_factory=lambda: [np.empty(0)])
     _false: list[Array] = field(default_factory=lambda: [np.empty(0)])
 
@@ -44,11 +49,28 @@ class Tally:
         claims = claim(found, example.objects, self.radius)
         scores = np.full(len(example.objects), MISSED)
         scores[claims[claims >= 0]] = found.score[claims >= 0]
-        false = found[(claims < 0) & ~inside(example.ignored, found.x, found.y)]
-        self.frames += 1
         self._objects.append(scores)
-        self._false.append(false.score)
-        return scores, false
+        false = found[(claims < 0) & ~inside(example.ignored, found.x, found.y)]
+        if not example.partial:
+            self.frames += 1
+            self._false.append(false.score)
+            return scores, false
+        self.partial += 1
+        for box in example.negatives:
+            self._negatives.append(false.score[inside(box[None], false.x, false.y, MARK_MARGIN)].max(initial=MISSED))
+        return scores, false[inside(example.negatives, false.x, false.y, MARK_MARGIN)]
+
+    @property
+    def negative_scores(self) -> Array:
+        """The best score on each marked negative of the partial frames, or `MISSED`."""
+        return np.array(self._negatives)
+
+    def about_marks(self, threshold: float) -> str:
+        reported = np.count_nonzero(self.negative_scores >= threshold)
+        return (
+            f"{self.partial} frames are labelled in part, and give no rate of false detections. "
+            f"Of their {len(self._negatives)} marked negatives, {reported} are reported at the threshold in use."
+        )
 
     @property
     def object_scores(self) -> Array:

@@ -10,12 +10,16 @@ from faintsight_train.data.examples import Example, inside
 
 CLUTTER = -1
 UNSURE = -2
+MARK_MARGIN = 2.0
+"""A peak this near to the box of a marked negative is the thing that was marked."""
 _FARTHEST = 9.0
 
 
 def assign(peaks: Peaks, example: Example) -> Array:
     """For each peak, the index of its object, `CLUTTER`, or `UNSURE` where it should teach nothing."""
     owner = np.full(len(peaks.x), CLUTTER)
+    if example.partial:
+        owner[~inside(example.negatives, peaks.x, peaks.y, margin=MARK_MARGIN)] = UNSURE
     owner[inside(example.ignored, peaks.x, peaks.y, margin=3)] = UNSURE
     if len(example.objects) and len(owner):
         objects = np.nan_to_num(example.objects, nan=4.0)

@@ -40,6 +40,10 @@ _EVEN_ODDS = 0.5
 
 def train_point(job: Job) -> Model:
     training, held, described = _read(job)
+    whole = [example for example in training if not example.partial]
+    if not (whole or (job.start and job.start.manifest.method == "cascade")):
+        cause = "is labelled only in part, which teaches too little about clutter to start from nothing"
+        raise InputError(job.data[0], cause, "add --from point, or a DATA of frames that are labelled whole or empty")
     rng = np.random.default_rng(job.seed)
     scenes = Scenes([_prepared(example, job) for example in training], rng, Mix())
     if job.start:
@@ -62,7 +66,16 @@ def train_point(job: Job) -> Model:
         from faintsight_train.point.cascade import fit_verifier
 
         model.files = fit_verifier(scenes, weights, job, rng)
-    _measure(model, job, held or training, "held-out frames" if held else "training frames", rng)
+    held_whole = [example for example in held if not example.partial]
+    if whole:
+        _measure(model, job, held_whole or whole, "held-out frames" if held_whole else "training frames", rng)
+    elif job.start:
+        # A rate of false alarms cannot be measured on marks, so the model has no curve and the threshold stays.
+        threshold = job.start.manifest.settings.get("min_score", _EVEN_ODDS)
+        threshold = threshold if job.settings.min_score is None else job.settings.min_score
+        model.card.settings = {**lasting(job.settings), "min_score": threshold}
+        log.info("no frame is labelled whole, so the threshold stays; `calibrate` sets one from empty footage")
+    _measure_marks(model, job, [example for example in held if example.partial])
     return model
 
 
@@ -86,16 +99,22 @@ def _read(job: Job) -> tuple[list[Example], list[Example], list[str]]:
         for example in tracked(dataset, f"reading {dataset.name}", dataset.length):
             if min(example.pixels.shape[:2]) < _SMALLEST_SIDE:
                 raise InputError(example.name, f"is under {_SMALLEST_SIDE} pixels a side", "train on whole frames")
+            if example.partial and not len(example.objects) + len(example.negatives):
+                continue
             grey = to_grey(example.pixels)
             kept.add(replace(example, pixels=np.array(grey)), grey.size)
         objects = sum(len(example.objects) for example in kept.items)
         sampled = f" of {kept.offered}" if len(kept.items) < kept.offered else ""
         labels = f"{objects} labelled objects" if dataset.labelled else "no labels, so taken to hold no objects"
+        if partial := sum(example.partial for example in kept.items):
+            negatives = sum(len(example.negatives) for example in kept.items)
+            labels += f", {negatives} marked negatives; {partial} frames are labelled only in part"
         described.append(f"{dataset.name}: {len(kept.items)}{sampled} frames, {labels}")
         log.info("%s", described[-1])
-        some, others = hold_out(kept.items, job.seed)
-        training += some
-        held += others
+        for in_part in False, True:
+            some, others = hold_out([example for example in kept.items if example.partial == in_part], job.seed)
+            training += some
+            held += others
     if not training:
         raise InputError(
             job.data[0],
@@ -113,6 +132,21 @@ def _prepared(example: Example, job: Job) -> Example:
     scale = measure_scale(example.pixels)
     unit = max(scale.step, _FINEST_UNIT * scale.spread) * (-1 if dark else 1)
     return replace(example, pixels=((example.pixels - scale.level) / unit).astype(np.float32))
+
+
+def _measure_marks(model: Model, job: Job, held: Sequence[Example]) -> None:
+    """Adds the scores on held-out pictures that are labelled in part."""
+    if not held:
+        return
+    settings = msgspec.structs.replace(job.settings, min_score=0.0, false_alarms=None)
+    counted = tally(Pipeline(model.as_bundle(), settings, fitted_networks(model)).process, held)
+    threshold = model.card.settings["min_score"]
+    for name, right in {
+        "objects_found": counted.object_scores >= threshold,
+        "negatives_rejected": counted.negative_scores < threshold,
+    }.items():
+        if len(right):
+            model.card.scores[f"share_of_{len(right)}_held_out_marked_{name}"] = round(float(right.mean()), 4)
 
 
 def _measure(model: Model, job: Job, held: Sequence[Example], footage: str, rng: np.random.Generator) -> None:
