@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from faintsight.frame import Frame
 from faintsight.health import Health
@@ -21,9 +22,14 @@ def run(
     health: Health,
     stop: Stop,
     watchdog: Watchdog | None = None,
+    marks: Mapping[str, Any] | None = None,
 ) -> None:
-    """Runs until the frames end or a stop is requested. A frame that was begun reaches every sink."""
+    """Runs until the frames end or a stop is requested. A frame that was begun reaches every sink.
+
+    `marks` are further keys for every report.
+    """
     for frame, report in pipeline.reports(itertools.takewhile(lambda _: not stop.requested, frames)):
+        report.extra.update(marks or {})
         health.count(report, time.monotonic() - frame.captured)
         for sink in sinks:
             sink.write(frame, report)

@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-
-import msgspec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faintsight import loop
 from faintsight.bundle import Bundle
-from faintsight.errors import log
+from faintsight.entries import Run
+from faintsight.errors import InputError, log
 from faintsight.health import Health
 from faintsight.pipeline import Pipeline
 from faintsight.progress import tracked
@@ -25,34 +26,61 @@ from faintsight.sources.pacing import paced
 from faintsight.stopping import Stop
 from faintsight.systemd import Watchdog
 
+if TYPE_CHECKING:
+    from faintsight.recording.shelf import Shelf
+
 _SWITCH_SECONDS = 0.001
 """How long the loop may keep the interpreter from the capture thread. Python's 5 ms is a frame at 200 a second."""
 
 
-def run(bundle: Bundle, settings: Settings, source: Source, outputs: Callable[[], Iterable[Sink]], stop: Stop) -> int:
-    """Returns the exit status. `outputs` opens the sinks other than the link. All are closed, and the source too."""
+def run(
+    bundle: Bundle,
+    settings: Settings,
+    source: Source,
+    outputs: Callable[[], Iterable[Sink]],
+    stop: Stop,
+    identity: Run | None = None,
+    record_to: Path | None = None,
+) -> int:
+    """Returns the exit status. All sinks are closed, and the source too.
+
+    `outputs` opens the sinks other than the link and the recorder. `record_to` is a folder for this run's recording
+    alone, in place of a numbered one in `record.folder`.
+    """
     health, watchdog, networks = Health(), Watchdog(), Networks(bundle, settings)
+    identity, recorder = identity or Run(), None
     with source, ExitStack() as stack:
-        pipeline = Pipeline(bundle, msgspec.structs.replace(settings, fps=source.fps), networks)
+        shelf = _shelf(settings, source, record_to)
+        pipeline = Pipeline(bundle, settings, networks)
+        if not source.feed:
+            pipeline.prepare(source)
         frames = paced(source, stop) if settings.realtime and not source.live else source
         sinks = [stack.enter_context(closing(sink)) for sink in outputs()]
         provider = networks.provider
-        health.parts += [lambda: {"provider": provider}, *source.figures]
+        health.parts += [lambda: {"provider": provider, **source.marks}, *source.figures]
         if source.feed:
             _attend(source.feed, health, stop, watchdog)
         if settings.link.udp:
             # First in line, so that no disk delays it.
-            sinks.insert(0, stack.enter_context(closing(UdpSink(settings, health))))
-        if source.feed and pipeline.needs_every_frame:
-            source.feed.every_frame = True
-            source.fps = source.feed.measure_fps() or source.fps
-            pipeline = Pipeline(bundle, msgspec.structs.replace(settings, fps=source.fps), networks)
+            sinks.insert(0, stack.enter_context(closing(UdpSink(settings, health, identity))))
+        if source.feed:
+            # This may wait for the camera, so the heartbeat must be going.
+            pipeline.prepare(source)
+        if shelf:
+            from faintsight.recording.provenance import heading_for
+            from faintsight.recording.recorder import Recorder
+
+            recorder = Recorder(settings.record, shelf, heading_for(bundle, settings, source, identity.id))
+            sinks.append(stack.enter_context(closing(recorder)))
+            health.parts.append(recorder.figures)
         if source.fps and pipeline.needs_every_frame:
             log.info("%g frames a second, from %s", source.fps, source.fps_origin)
         for note in pipeline.notes:
             log.info("%s", note)
-        loop.run(tracked(frames, source.name, source.length), pipeline, sinks, health, stop, watchdog)
+        loop.run(tracked(frames, source.name, source.length), pipeline, sinks, health, stop, watchdog, source.marks)
         watchdog.stopping()
+    if recorder:
+        log.info("%s", recorder.summary())
     if bundle.manifest.curve:
         log.info("%s", bundle.manifest.curve.describe(pipeline.min_score))
     log.info("%s; provider %s", health.summary(), provider)
@@ -63,6 +91,21 @@ def run(bundle: Bundle, settings: Settings, source: Source, outputs: Callable[[]
         sys.stderr.flush()
         os._exit(stop.exit_status)
     return stop.exit_status
+
+
+def _shelf(settings: Settings, source: Source, record_to: Path | None) -> Shelf | None:
+    if not (record_to or settings.record.folder):
+        return None
+    from faintsight.recording.shelf import Shelf
+
+    root = record_to or Path(settings.record.folder).expanduser()
+    if not source.live:
+        # The recorder could delete the files that are being replayed, or hide a folder's pictures behind its own.
+        origin, place = Path(source.name).resolve(), root.resolve()
+        if origin == place or (source.recorded and origin.is_relative_to(place)):
+            remedy = "record to another folder" + ("" if record_to else ", or not at all with --set record.folder=")
+            raise InputError(root, "holds the source", remedy)
+    return Shelf(root, not record_to, settings.record.max_gb, source.live)
 
 
 def _attend(feed: Feed, health: Health, stop: Stop, watchdog: Watchdog) -> None:

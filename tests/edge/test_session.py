@@ -94,7 +94,7 @@ def test_a_wedged_driver_silences_the_watchdog(systemd, monkeypatch):
 
 @pytest.mark.parametrize("every_frame", [True, False])
 def test_a_detector_gets_every_frame_at_the_true_rate_or_else_the_newest(monkeypatch, every_frame):
-    stop, taken, rates, sent, begun = Stop(), [], [], threading.Event(), threading.Event()
+    stop, taken, pipelines, sent, begun = Stop(), [], [], threading.Event(), threading.Event()
     pixels = scene()[0]
 
     def camera(wanted):
@@ -119,7 +119,7 @@ def test_a_detector_gets_every_frame_at_the_true_rate_or_else_the_newest(monkeyp
     def pipeline(bundle, settings, networks):
         made = Pipeline(bundle, settings, networks)
         made.needs_every_frame = every_frame
-        rates.append(settings.fps)
+        pipelines.append(made)
         return made
 
     monkeypatch.setattr(session, "Pipeline", pipeline)
@@ -130,4 +130,5 @@ def test_a_detector_gets_every_frame_at_the_true_rate_or_else_the_newest(monkeyp
     with closing(feed):
         source = Source("camera", feed.frames(), fps=30.0, live=True, feed=feed)
         assert session.run(bundle, settings, source, lambda: [Slow()], stop) == 0
-    assert (taken[1:], rates[-1]) == ((list(range(1, 20)), 12.5) if every_frame else ([19], 30))
+    rate = pipelines[0].settings.fps
+    assert (taken[1:], rate) == ((list(range(1, 20)), 12.5) if every_frame else ([19], 30))

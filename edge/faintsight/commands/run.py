@@ -4,17 +4,33 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
 
 from faintsight import session
-from faintsight.bundle import open_bundle
+from faintsight.bundle import Bundle, open_bundle
 from faintsight.cli import options
+from faintsight.entries import Run
 from faintsight.errors import InputError
+from faintsight.pictures import name_of
+from faintsight.settings import Settings
+from faintsight.settings.files import files_of
 from faintsight.sinks import Sink
 from faintsight.sinks.draw import open_drawing
 from faintsight.sinks.jsonl import JsonLines
 from faintsight.sources import open_with
+from faintsight.sources.recording import is_recording
 from faintsight.stopping import Stop, stop_on_signals
+
+if TYPE_CHECKING:
+    from faintsight.recording import Recording
+
+_FOR_ONE_RUN = ("draw", "record", "tracks")
+"""Outputs that could not tell several runs' frames apart."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,17 +38,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
-        help="an image, a folder, a video, a TIFF or .npy stack, sim:NAME, picamera2:0, /dev/video0, csi:0, "
-        "an rtsp:// address, or `config` for the config's camera.source",
+        help="an image, a folder, a video, a TIFF or .npy stack, a recording, sim:NAME, picamera2:0, /dev/video0, "
+        "csi:0, an rtsp:// address, or `config` for the config's camera.source",
     )
     options.add_setting(parser, "--udp", "link.udp", "HOST:PORT", "send reports here; may be repeated", "append")
+    options.add_setting(parser, "--kbits", "link.kbits", "RATE", "keep the link within this many kbit/s")
+    options.add_setting(parser, "--key-file", "link.key_file", "FILE", "sign datagrams with the key in this file")
     parser.add_argument(
         "--jsonl",
         metavar="FILE|-",
         help="write a line for every frame (default: -, if there is no other output)",
     )
+    parser.add_argument("--tracks", metavar="FILE", help="one entry for each confirmed track: .geojson, .csv or .jsonl")
     parser.add_argument(
         "--draw", type=Path, metavar="PATH", help="annotated frames: a folder, an .mp4 or .avi, or one .png"
+    )
+    parser.add_argument(
+        "--record", type=Path, metavar="DIR", help="keep lossless frames, poses and reports, for `run BUNDLE DIR`"
     )
     options.add_threshold(parser)
     options.add_setting(parser, "--classify", "classify", "BUNDLE", "label the detections with a chip classifier")
@@ -61,12 +83,90 @@ def _run(arguments: argparse.Namespace, stop: Stop) -> int:
     settings = options.settings_from(arguments, bundle)
     if not (spec := settings.camera.source if arguments.source == "config" else arguments.source):
         raise InputError("config", "camera.source is not set", "set it in the file given with --config")
-    source = open_with(spec, settings)
+    if is_recording(Path(spec)):
+        return _replay(arguments, bundle, Path(spec), stop)
+    return _search(arguments, bundle, settings, spec, stop)
+
+
+def _search(arguments: argparse.Namespace, bundle: Bundle, settings: Settings, spec: str | Path, stop: Stop) -> int:
+    source, identity = open_with(spec, settings), Run()
 
     def outputs() -> Iterator[Sink]:
-        if arguments.jsonl or not (settings.link.udp or arguments.draw):
-            yield JsonLines(arguments.jsonl or "-", arguments.overwrite, [spec, arguments.config, settings.ignore])
+        yield from _lines(arguments, settings, spec)
+        if arguments.tracks:
+            from faintsight.sinks.tracks import TrackFile
+
+            yield TrackFile(arguments.tracks, arguments.overwrite, identity.id, _inputs(arguments, settings, spec))
         if arguments.draw:
             yield open_drawing(arguments.draw, source, arguments.overwrite)
+        if arguments.record:
+            _clear(arguments.record, arguments.overwrite)
 
-    return session.run(bundle, settings, source, outputs, stop)
+    return session.run(bundle, settings, source, outputs, stop, identity, arguments.record)
+
+
+def _lines(arguments: argparse.Namespace, settings: Settings, spec: str | Path) -> Iterator[Sink]:
+    if arguments.jsonl or not (settings.link.udp or arguments.draw or arguments.tracks):
+        yield JsonLines(arguments.jsonl or "-", arguments.overwrite, _inputs(arguments, settings, spec))
+
+
+def _inputs(arguments: argparse.Namespace, settings: Settings, spec: str | Path) -> list[object]:
+    """What no output may replace."""
+    return [spec, arguments.config, *files_of(settings).values()]
+
+
+def _clear(folder: Path, overwrite: bool) -> None:
+    """Of what the folder holds, only an earlier recording is in the way."""
+    from faintsight.recording.shelf import own_files
+
+    for file in own_files(folder):
+        if not overwrite:
+            raise InputError(folder, "already holds a recording", "choose another name or add --overwrite")
+        file.unlink()
+
+
+def _replay(arguments: argparse.Namespace, bundle: Bundle, path: Path, stop: Stop) -> int:
+    """Several runs are replayed in turn, each afresh and with its own settings."""
+    from faintsight.recording import recordings_in
+    from faintsight.recording.provenance import replay_settings
+
+    recordings, layers = recordings_in(path), options.layers_from(arguments)
+
+    def settings_of(recording: Recording) -> Settings:
+        settings = replay_settings(recording, bundle, layers)
+        cv2.setNumThreads(settings.threads)
+        return settings
+
+    if len(recordings) == 1:
+        return _search(arguments, bundle, settings_of(recordings[0]), recordings[0].path, stop)
+    if single := next((name for name in _FOR_ONE_RUN if getattr(arguments, name)), None):
+        cause = f"holds the recordings of {len(recordings)} runs, and --{single} takes one"
+        raise InputError(path, cause, f"name one, such as {recordings[-1].path}")
+    with ExitStack() as stack:
+        opened = _lines(arguments, options.settings_from(arguments, bundle), path)
+        lines = [_KeptOpen(stack.enter_context(closing(sink))) for sink in opened]
+        failure = None
+        for recording in takewhile(lambda _: not stop.requested, recordings):
+            settings = settings_of(recording)
+            source = open_with(recording.path, settings)
+            source.marks["recording"] = name_of(recording.path)
+            try:
+                session.run(bundle, settings, source, lambda: lines, stop)
+            except InputError as error:
+                # Damage to one run is no reason to leave the others out.
+                if not source.skipped:
+                    raise
+                failure = error
+    if failure:
+        raise failure
+    return stop.exit_status
+
+
+class _KeptOpen:
+    """Lets a sink outlive one run."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.write = sink.write
+
+    def close(self) -> None:
+        pass

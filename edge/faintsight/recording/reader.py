@@ -86,8 +86,9 @@ def recordings_in(path: str | Path) -> list[Recording]:
 
 
 def read_recording(path: str | Path) -> Recording:
-    """The one recording at `path`."""
-    *earlier, last = recordings_in(path)
+    """The one recording at `path`, or else the only one in the folders there."""
+    found = recordings_in(path)
+    *earlier, last = [recording for recording in found if recording.path == Path(path)] or found
     if earlier:
         several = last.path == earlier[-1].path
         remedy = "move each run's files to a folder of its own" if several else f"name one, such as {last.path}"

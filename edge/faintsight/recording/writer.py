@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from mcap.writer import CompressionType, Writer
@@ -52,7 +52,9 @@ class PartWriter:
         self.path = path
         self.contents = Contents()
         self._file = path.open("xb")
-        self._writer = writer = Writer(self._file, chunk_size=2**62, compression=CompressionType[compression.upper()])
+        # Chunks end only where `write` ends them.
+        writer: Any = Writer(self._file, chunk_size=2**62, compression=CompressionType[compression.upper()])
+        self._writer = writer
         writer.start(library=f"faintsight {heading.release}")
         writer.add_metadata(layout.HEADING, {"json": msgspec.json.encode(heading).decode()})
         for name in layout.JSON_CHANNELS.values():
@@ -86,6 +88,6 @@ class PartWriter:
         self._file.close()
 
     def abandon(self) -> None:
-        """After a failed write. The file then reads as one that was cut off."""
+        """After a failure. The file then reads as one that was cut off."""
         with suppress(OSError):
             self._file.close()

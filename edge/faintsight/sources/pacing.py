@@ -10,6 +10,9 @@ from faintsight.frame import Frame
 from faintsight.sources.base import Source
 from faintsight.stopping import Stop
 
+_LONGEST_GAP = 3.0
+"""Seconds. A longer wait in a recording is footage that was not kept, and is passed over."""
+
 
 def paced(source: Source, stop: Stop) -> Iterator[Frame]:
     """Holds each frame back until it is due, and drops it if the next one is due already."""
@@ -24,7 +27,8 @@ def _paced(source: Source, interval: float, stop: Stop) -> Iterator[Frame]:
     delivered = 0.0
     for frame in source:
         now = time.monotonic()
-        start = now - frame.t if start is None else start
+        if start is None or (source.recorded and start + frame.t > now + interval + _LONGEST_GAP):
+            start = now - frame.t
         frame.captured = start + frame.t
         # If reading alone is slower than the frame rate, every frame is late. Some must still get through.
         if now > frame.captured + interval and now - delivered < max(2 * interval, 0.25):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def is_recording(path: Path) -> bool:
     """Whether it is an MCAP file, or a folder with the recorder's files or with its numbered runs."""
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for an address that is too long for a name)
         return path.suffix.lower() == ".mcap"
     return any(any(path.glob(f"{inner}{'[0-9]' * 6}*.mcap")) for inner in ("", "run-*/"))
 
@@ -25,10 +26,7 @@ def is_recording(path: Path) -> bool:
 def open_recording(path: Path, settings: Settings) -> Source:
     from faintsight.recording import read_recording
 
-    return source_of(read_recording(path))
-
-
-def source_of(recording: Recording) -> Source:
+    recording = read_recording(path)
     skipped: list[InputError] = []
     frames = _frames(recording, skipped)
     source = Source(str(recording.path), frames, len(recording), recording.fps, "the recording", skipped=skipped)
