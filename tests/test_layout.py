@@ -9,7 +9,6 @@ from helpers import ROOT
 WORKSTATION_ONLY = {
     "PIL",
     "jinja2",
-    "joblib",
     "matplotlib",
     "onnx",
     "pywt",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import io
+import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -16,6 +18,7 @@ import numpy as np
 from faintsight.arrays import Array
 from faintsight.curve import Curve
 from faintsight.errors import InputError, blame
+from faintsight.limits import LARGE_FILE, TABLE_FILE, check_bytes
 from faintsight.output import staged
 
 FORMAT = 1
@@ -87,7 +90,7 @@ class Bundle:
 
     def array(self, name: str) -> Array:
         """A .npy file of the bundle."""
-        with blame(f"{self.name}/{name}", DAMAGED, ValueError, EOFError):
+        with blame(f"{self.name}/{name}", DAMAGED, ValueError, EOFError, MemoryError, TokenError):
             array: Array = np.load(io.BytesIO(self.file(name)))
         return array
 
@@ -110,6 +113,9 @@ class Bundle:
         fields = {"format": FORMAT, **msgspec.to_builtins(manifest)}
         lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items()]
         text = "{\n" + ",\n".join(lines) + "\n}\n"
+        with blame(f"{path} cannot be saved", "train it again", msgspec.DecodeError):
+            # A score that is NaN, for one, would give a bundle that no release opens.
+            msgspec.json.decode(text.encode(errors="replace"), type=Manifest)
         with staged(path) as folder:
             folder.mkdir()
             for name, content in {**self.files, MANIFEST: text.encode(errors="replace")}.items():
@@ -145,21 +151,31 @@ def open_bundle(spec: str | Path) -> Bundle:
     folder = find_bundle(spec)
     path = folder / MANIFEST
     with blame(path, DAMAGED, msgspec.DecodeError, UnicodeError, RecursionError):
+        check_bytes(path, TABLE_FILE)
         text = path.read_text(encoding="utf-8-sig")
         version = msgspec.json.decode(text, type=_Versioned).format
         if version > FORMAT:
             cause = f"has format {version}, and this release reads up to {FORMAT}"
             raise InputError(path, cause, "upgrade faintsight")
         manifest = msgspec.json.decode(text, type=Manifest)
-    if _weights_sha256(manifest) != manifest.weights_sha256:
-        raise InputError(path, "the weights do not match their SHA-256", DAMAGED)
+        if _weights_sha256(manifest) != manifest.weights_sha256:
+            raise InputError(path, "the weights do not match their SHA-256", DAMAGED)
+    if manifest.curve and not _is_sound(manifest.curve):
+        raise InputError(path, "its curve is impossible", DAMAGED)
     files = {}
     for name, digest in manifest.files.items():
         with blame(folder / name, DAMAGED):
+            check_bytes(folder / name, LARGE_FILE)
             files[name] = (folder / name).read_bytes()
         if _sha256(files[name]) != digest:
             raise InputError(folder / name, "does not match its SHA-256", DAMAGED)
     return Bundle(str(spec), manifest, files)
+
+
+def _is_sound(curve: Curve) -> bool:
+    ranked = curve.false_scores
+    ordered = all(one[0] < other[0] and one[1] >= other[1] for one, other in itertools.pairwise(ranked))
+    return 0 < curve.frames < 2**53 and ordered and all(0 < rank < 2**53 and 0 <= score <= 1 for rank, score in ranked)
 
 
 def _sha256(content: bytes) -> str:

@@ -25,14 +25,15 @@ def decode_mstar(content: bytes) -> Array:
     fields = dict(re.findall(r"^(\w+)=[ \t]*(\S*)", header, re.MULTILINE))
 
     def number(key: str, default: str = "") -> int:
-        if not (text := fields.get(key, default)).isdecimal():
+        if not (text := fields.get(key, default)).isdecimal() or len(text) > 12:
             raise ValueError(f"its MSTAR header has no {key}")
         return int(text)
 
     rows, columns = number("NumberOfRows"), number("NumberOfColumns")
     after_header = content[number("PhoenixHeaderLength") :]
     body = after_header[number("native_header_length", "0") :]
-    if not 0 < 2 * rows * columns * _PIXEL.itemsize <= len(body):
+    # The checksum does not cover the header, so the size is all that can show a wrong shape.
+    if not 0 < 2 * rows * columns * _PIXEL.itemsize == len(body):
         raise ValueError(f"it is cut off, or does not hold {columns}x{rows} floats of magnitude and of phase")
     stated = fields.get("Chip_MD5_CheckSum")
     if stated and hashlib.md5(after_header, usedforsecurity=False).hexdigest() != stated.lower():

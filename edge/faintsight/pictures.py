@@ -96,7 +96,7 @@ def encode_picture(pixels: Array, suffix: str = ".png") -> bytes:
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:
     """A sort key that puts frame2 before frame10."""
-    parts = re.split(r"([0-9]+)", path.as_posix().casefold())
+    parts = re.split(r"([0-9]{1,255})", path.as_posix().casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 

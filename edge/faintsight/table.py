@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,8 @@ from faintsight.errors import InputError, blame
 from faintsight.text import read_text
 
 _DELIMITERS = ",;\t|"
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_MOST_TITLE_LINES = 1000
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(
     r"[-+]?[0-9]{1,3}(?:([.,])[0-9]{3})+(?!\1)[.,][0-9]+|[-+]?[0-9]{1,3}(?:([\s'])[0-9]{3})+([.,][0-9]+)?"
@@ -60,11 +62,11 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], needed: int = 2
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         with blame(path, "save it as CSV", csv.Error):
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        for start, (_, cells) in enumerate(lines):
-            names = [known.get(_plain(cell)) for cell in cells]
-            if len(set(names) - {None}) >= needed:
-                return _rows(path, names, cells, lines[start + 1 :], delimiter)
+            lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+            for _, cells in itertools.islice(lines, _MOST_TITLE_LINES):
+                names = [known.get(_plain(cell)) for cell in cells]
+                if len(set(names) - {None}) >= needed:
+                    return _rows(path, names, cells, list(lines), delimiter)
     raise InputError(path, "no line names the columns", f"start with a header made from: {', '.join(columns)}")
 
 
@@ -96,4 +98,4 @@ def _rows(
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[(\[].*?[)\]]|[\W_]", "", heading.casefold())
+    return re.sub(r"[(\[].*?[)\]]|[\W_]", "", heading[:200].casefold())

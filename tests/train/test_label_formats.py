@@ -96,6 +96,11 @@ def test_classes_keep_their_declared_order(tmp_path):
     assert Dataset(tmp_path).classes == ["zebra", "no", "007"]
 
 
+def test_spellings_of_one_class_are_one_class(tmp_path):
+    rows = "".join(f"a.png,{n},1,{name}\n" for n, name in enumerate(["H\xc9RON", "he\u0301ron", "h\xe9ron"]))
+    assert only(tmp_path, {"p.csv": "name,x,y,class\n" + rows}).labels == ["h\xe9ron"] * 3
+
+
 def test_the_viewers_marks(tmp_path):
     marks = json.loads(coco("a.png", image={"partial": True, "sequence": "flight 3"}))
     marks["annotations"].append({"image_id": 1, "bbox": [50, 20, 4, 4], "negative": True})

@@ -223,6 +223,16 @@ def test_each_stack_of_a_folder_is_a_sequence_with_its_own_table(tmp_path):
     assert len({one.group for one in examples}) == 2
 
 
+def test_a_lenient_dataset_names_a_bad_clip_only_when_it_is_read(tmp_path):
+    np.save(write(tmp_path, {"b.mp4": "words", "c.fits": "words"}) / "a.npy", np.stack([PICTURE] * 2))
+    with pytest.raises(InputError, match=r"b\.mp4"):
+        Dataset(tmp_path)
+    dataset = Dataset(tmp_path, lenient=True)
+    assert (dataset.length, len(dataset.parts)) == (2, 3)
+    with pytest.raises(InputError, match=r"c\.fits"):
+        list(dataset.examples(dataset.parts[2]))
+
+
 def test_cvat_tracks_label_every_exported_frame(tmp_path):
     track = CVAT_BOX.replace("<box", '<box frame="1"') + CVAT_BOX.replace("<box", '<box frame="2" outside="1"')
     write(tmp_path, {f"images/frame_00000{n}.PNG": PICTURE for n in range(3)})

@@ -24,7 +24,6 @@ _EXTRAS = {
     "cluster": ("dask", "distributed"),
     "train": (
         "jinja2",
-        "joblib",
         "matplotlib",
         "onnx",
         "PIL",

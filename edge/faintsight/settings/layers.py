@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -43,11 +44,11 @@ def resolve(layers: Iterable[Layer]) -> Settings:
 
 
 def config_layer(path: Path) -> Layer:
-    with blame(path, 'write it as TOML, such as polarity = "dark"', msgspec.DecodeError):
+    with blame(path, 'write it as TOML, such as polarity = "dark"', msgspec.DecodeError, ValueError, RecursionError):
         values = dict(_flatten(msgspec.toml.decode(read_text(path, SMALL_FILE)), path))
     for key, value in values.items():
         if key in _PATHS and isinstance(value, str) and value:
-            values[key] = str(path.parent / Path(value).expanduser())
+            values[key] = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (pathlib raises on "~a.png")
     return str(path), values
 
 

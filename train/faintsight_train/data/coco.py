@@ -15,7 +15,7 @@ from faintsight.text import read_text
 from faintsight_train.data.labels import CORRECT, IGNORED, Box, Faults, Sheet, stated_size, unknown_class
 
 _Id = int | str
-_Flag = bool | None
+_Flag = bool | float | None
 _T = TypeVar("_T")
 _OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic", "image_info")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +19,8 @@ from faintsight.sources import Source, open_with
 from faintsight.sources.recording import is_recording
 from faintsight.sources.stills import open_pictures, stack_in
 from faintsight_train.data.examples import Example
-from faintsight_train.data.labels import Box, Faults, Sheet, is_ignored
+from faintsight_train.data.folder_names import plain
+from faintsight_train.data.labels import Box, Faults, Sheet, class_name, is_ignored
 from faintsight_train.data.layout import LABEL_SUFFIXES, TABLES, Layout
 from faintsight_train.data.masks import blobs
 from faintsight_train.data.naming import short_name
@@ -50,6 +51,12 @@ class Part:
         source.fps = settings.fps
         return source
 
+    def check_length(self, read: int) -> None:
+        """Refuses labels for frames beyond those read. Label tools often write one row more than a video has."""
+        if (last := max(self.sheets, default=0)) > read:
+            cause = f"has {read} frames, but its labels name frame {last}"
+            raise InputError(self.source, cause, "give the labels that belong to it")
+
     def example(self, frame: Frame) -> Example:
         name = self.prefix + (frame.name or f"{name_of(Path(self.source))}#{frame.index}")
         sheet = self.sheets.get(frame.index) or Sheet("")
@@ -76,7 +83,8 @@ class Part:
 class Dataset:
     """Labels are read and checked when it is made. Frames are read, at their own depth, each time it is iterated."""
 
-    def __init__(self, spec: str | Path, options: LabelOptions | None = None) -> None:
+    def __init__(self, spec: str | Path, options: LabelOptions | None = None, *, lenient: bool = False) -> None:
+        """With `lenient`, a clip that cannot be opened is refused only when it is read."""
         self.path, self._options = Path(spec), options or LabelOptions()
         self.name = short_name(self.path)
         """With the splits that are read, and without the rest of the path, since bundles carry it."""
@@ -99,7 +107,13 @@ class Dataset:
         self.labelled = any(part.labelled for part in self.parts)
         lengths = []
         for part in self.parts:
-            with part.open() as source:
+            try:
+                source = part.open()
+            except InputError:
+                if not lenient:
+                    raise
+                continue
+            with source:
                 source.raise_if_live()
                 lengths.append(source.length)
         self.length = None if None in lengths else sum(length or 0 for length in lengths)
@@ -115,10 +129,7 @@ class Dataset:
                 read += 1
                 yield part.example(frame)
         source.raise_if_skipped()
-        # Label tools often write one row more than a video has frames.
-        if (last := max(part.sheets, default=0)) > read:
-            cause = f"has {read} frames, but its labels name frame {last}"
-            raise InputError(part.source, cause, "give the labels that belong to it")
+        part.check_length(read)
 
     def _stills(self, layout: Layout, faults: Faults) -> list[Part]:
         sheets = layout.labels.sheets if layout.labels else {}
@@ -174,12 +185,14 @@ def _table(boxes: Iterable[Box]) -> Array:
 
 
 def _unify_classes(declared: Sequence[str], sheets: Sequence[Sheet]) -> list[str]:
-    """The classes. Where labels spell one in several cases, the sheets are changed to the declared or first way."""
-    used = dict.fromkeys(box.label for sheet in sheets for box in sheet.boxes if box.is_object)
-    classes = [name for name in dict.fromkeys(declared) if name and not is_ignored(name)]
-    spelling = {name.casefold(): name for name in reversed([*classes, *used])}
+    """The classes. Where labels spell one in several ways, the sheets are changed to the declared or commonest."""
+    used = Counter(box.label for sheet in sheets for box in sheet.boxes if box.is_object)
+    classes = [name for name in dict.fromkeys(map(class_name, declared)) if name and not is_ignored(name)]
+    # Between equals, lower case wins, so that the order of the rows does not matter.
+    preferred = [*classes, *sorted(used, key=lambda name: (-used[name], name.swapcase()))]
+    spelling = {plain(name): name for name in reversed(preferred)}
     known = set(classes)
-    changed = {name: spelling[name.casefold()] for name in used if name not in known}
+    changed = {name: class_name(spelling[plain(name)]) for name in used if name not in known}
     if any(name != usual for name, usual in changed.items()):
         for sheet in sheets:
             sheet.boxes = [box._replace(label=changed.get(box.label, box.label)) for box in sheet.boxes]

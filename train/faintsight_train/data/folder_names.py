@@ -28,7 +28,7 @@ Key = tuple[str, ...]
 
 def plain(name: str) -> str:
     """What two spellings of a name have in common, whatever system wrote them."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 @lru_cache(maxsize=4096)

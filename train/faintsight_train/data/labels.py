@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -21,6 +22,12 @@ _FAULTS_SHOWN, _FAULTS_COUNTED = 20, 1000
 @lru_cache(maxsize=4096)
 def is_ignored(label: str) -> bool:
     return "".join(filter(str.isalnum, label.casefold())) in _IGNORED_SPELLINGS
+
+
+@lru_cache(maxsize=4096)
+def class_name(written: str) -> str:
+    """macOS writes accents as characters of their own."""
+    return unicodedata.normalize("NFC", written.strip())
 
 
 class Box(NamedTuple):

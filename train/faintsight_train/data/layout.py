@@ -73,7 +73,7 @@ class Layout:
         files = [file for file in self.tree.footage if file.suffix.lower() in pictures.SUFFIXES | _CLIP_SUFFIXES]
         # Beside a folder of images lie plots, previews and a paper's figures.
         files = [file for file in files if self._in_images(file.parent)] or files
-        is_clip = {file: file.suffix.lower() in _CLIP_SUFFIXES or stack_in(file) is not None for file in files}
+        is_clip = {file: file.suffix.lower() in _CLIP_SUFFIXES or _is_stack(file) for file in files}
         return [file for file in files if not is_clip[file]], [file for file in files if is_clip[file]]
 
     def _in_images(self, folder: Path) -> bool:
@@ -245,6 +245,14 @@ class Layout:
         if strays and (self.stills or self.clips):
             more = f" and {len(strays) - 1} more folders" if len(strays) > 1 else ""
             log.warning("left out %s%s, without labels; give such a folder as DATA to use it", min(strays), more)
+
+
+def _is_stack(file: Path) -> bool:
+    try:
+        return stack_in(file) is not None
+    except InputError:
+        # As a clip, it is named when it is opened, and the other files can still be used.
+        return True
 
 
 def _usual(file: Path) -> bool:

@@ -101,6 +101,8 @@ def _box(row: Row, pair: tuple[str, str], xy: str | None) -> Box:
         return Box.from_corner(x, y, row.number("right") - x, row.number("bottom") - y, label, row.place)
     if not (row.cells.get("w") and row.cells.get("h")):
         size = row.number("size") if row.cells.get("size") else math.nan
+        if size <= 0:
+            raise InputError(row.place, f"an object of size {size:g} has no area", "correct it, or leave size empty")
         return Box(x, y, size, size, label, row.place)
     w, h = row.number("w"), row.number("h")
     if pair[0] == "left" or (pair[0] == "x" and xy == "corner"):

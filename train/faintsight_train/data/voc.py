@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from faintsight_train.data.declarations import Declarations
+from faintsight_train.data.folder_names import plain
 from faintsight_train.data.labels import IGNORED, Box, Faults, Labels, Sheet, is_ignored, stated_size, unknown_class
 from faintsight_train.data.markup import number, place_of, read_xml
 from faintsight_train.data.tree import Catalogue
@@ -17,7 +18,7 @@ def voc_labels(
 ) -> Labels:
     # CVAT lists a background, which is no class.
     names = [name for one in declarations for name in one.classes.values() if name.casefold() != "background"]
-    labels, known = Labels(classes=names), {name.casefold() for name in names}
+    labels, known = Labels(classes=names), set(map(plain, names))
     for path in files:
         with faults:
             # The name inside goes stale when files are renamed, so it is the second choice.
@@ -35,7 +36,7 @@ def voc_labels(
             for entry in root.iterfind("object"):
                 with faults:
                     box = _box(entry, place_of(path, entry))
-                    if declared and box.label.casefold() not in known and not is_ignored(box.label):
+                    if declared and plain(box.label) not in known and not is_ignored(box.label):
                         raise unknown_class(box.place, repr(box.label), names, declared.path.name)
                     sheet.boxes.append(box)
     return labels

@@ -71,17 +71,18 @@ class Clip:
 
 
 def clips_of(data: str | Path, settings: Settings, labels: LabelOptions) -> list[Clip]:
-    clips = []
-    for part in Dataset(data, labels).parts:
-        if any(sheet.partial for sheet in part.sheets.values()):
-            raise InputError(
-                data,
-                "holds stills that are labelled in part, and `transient` needs whole sequences",
-                "give the footage itself, with a CSV of its movers beside it",
-            )
-        with part.open(settings) as source:
-            if not source.fps:
-                raise InputError(source.name, "is a still, or its frame rate is unknown", "give the rate with --fps")
-            timed = msgspec.structs.replace(settings, fps=source.fps)
-            clips.append(Clip(name_of(Path(part.source)), part, timed, source.fps, source.length))
-    return clips
+    return [clip_of(part, settings) for part in Dataset(data, labels).parts]
+
+
+def clip_of(part: Part, settings: Settings) -> Clip:
+    if any(sheet.partial for sheet in part.sheets.values()):
+        raise InputError(
+            part.source,
+            "holds stills that are labelled in part, and `transient` needs whole sequences",
+            "give the footage itself, with a CSV of its movers beside it",
+        )
+    with part.open(settings) as source:
+        if not source.fps:
+            raise InputError(source.name, "is a still, or its frame rate is unknown", "give the rate with --fps")
+        timed = msgspec.structs.replace(settings, fps=source.fps)
+        return Clip(name_of(Path(part.source)), part, timed, source.fps, source.length)
