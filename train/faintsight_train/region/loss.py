@@ -24,7 +24,7 @@ _BELL = (0.16, 2.0, 6.0)
 """The target around an object's centre is a bell this share of its side wide, within these bounds in pixels."""
 _ON_OBJECT = 0.1
 _PROPOSED = -2.5
-_MOST_CELLS = 1500
+_MOST_CELLS = 1000
 _WITHOUT_CONTEXT = 0.15
 """The share of chips that are judged without the proposer's features, so that the judge does not lean on them."""
 _JITTER = 0.05
@@ -58,15 +58,14 @@ class RegionLoss:
         batch = [self._mosaics.draw() for _ in range(_MOSAICS)]
         maps, features = pair.proposer(on(np.stack([mosaic.pixels for mosaic in batch])))
         maps = maps.float()
-        cells = functional.pixel_shuffle(maps, 2)
         heat, weight, owner = (np.stack(part) for part in zip(*map(_targets, batch), strict=True))
         objects = max(sum(len(mosaic.objects) for mosaic in batch), 8)
-        total = (_focal(cells[:, 0], on(heat)) * on(weight)).sum() / objects
+        total = (_focal(maps[:, 0], on(heat)) * on(weight)).sum() / objects
         which, row, column = np.nonzero(heat > _ON_OBJECT)
         if len(which):
             firsts = np.cumsum([0, *(len(mosaic.objects) for mosaic in batch)])
             truth = np.concatenate([mosaic.objects for mosaic in batch])[firsts[which] + owner[which, row, column]]
-            said = cells[on(which), 1:, on(row), on(column)]
+            said = maps[on(which), 1:, on(row), on(column)]
             centres = (on(np.stack([column, row], 1)) + 0.5 + said[:, :2]) * CELL - 0.5
             boxes = torch.cat([centres, USUAL_SIDE * said[:, 2:].clamp(-4, 4).exp()], 1)
             share = on((heat * weight**2)[which, row, column])
@@ -96,9 +95,9 @@ class RegionLoss:
 
     def _candidates(self, number: int, mosaic: Mosaic, maps: Array) -> _Chosen:
         """What the proposer offers, and the objects that it missed. It also tells the sampler how things went."""
-        odds = max(_PROPOSED, float(np.partition(maps[:4], -_MOST_CELLS, axis=None)[-_MOST_CELLS]))
-        places = np.indices(maps.shape[1:])[::-1]
-        found = read_cells(maps, places, cells_above(maps, odds)).distinct()
+        odds = max(_PROPOSED, float(np.partition(maps[0], -_MOST_CELLS, axis=None)[-_MOST_CELLS]))
+        places = np.indices((_CELLS // 2, _CELLS // 2))[::-1]
+        found = read_cells(maps, places, *cells_above(maps, odds)).distinct()
         x, y = found.boxes[:, :2].round().clip(0, SIDE - 1).astype(int).T
         overlap = np.pad(overlaps(found.boxes, mosaic.objects), ((0, 0), (0, 1)))
         best = overlap.max(1)

@@ -20,6 +20,7 @@ SIDE = 384
 _BLOCK = SIDE // 2
 _SMALL_OBJECT = 40
 """Up to this side, an object gets a quarter of a block."""
+_LARGE_SHARE = 0.4
 _AT_OBJECTS, _AT_MISTAKES = 0.68, 0.14
 """Shares of the cuts. The rest fall anywhere."""
 _REMEMBERED_MISTAKES = 2000
@@ -78,8 +79,9 @@ class Mosaics:
         self._owners = np.repeat(np.arange(len(scenes)), counts)
         self._boxes = np.concatenate([scene.objects for scene in scenes])
         self.classes = np.concatenate([scene.classes for scene in scenes])
-        # An object in a crowd is also seen in its neighbours' cuts, and one of a rare class needs more turns.
-        self._shares = (np.array(counts)[self._owners] ** 0.5 * np.bincount(self.classes)[self.classes] ** 0.3) ** -1
+        # One of a rare class needs more turns, and a large one takes the room of four.
+        large = self._boxes[:, 2:].max(1) > _SMALL_OBJECT
+        self._shares = np.bincount(self.classes)[self.classes] ** -0.3 * np.where(large, _LARGE_SHARE, 1)
         self._trouble = np.ones(len(self._boxes))
         self._whole = [number for number, scene in enumerate(scenes) if not scene.partial]
         self._marked = [

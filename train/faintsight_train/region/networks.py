@@ -44,18 +44,18 @@ class Proposer(nn.Module):
         self.by8 = nn.Sequential(conv(16, FEATURES, 2, 1, 4), _Residual(FEATURES))
         self.by16 = nn.Sequential(conv(FEATURES, 48, 2), _Residual(48))
         self.by32 = nn.Sequential(conv(48, 64, 2), _Residual(64), _Residual(64))
-        self.up16, self.up8 = _Merge(64, 48), _Merge(48, FEATURES)
-        self.wide = conv(FEATURES, 48, 1, 0, 1)
-        self.head = nn.Conv2d(48, 20, 1)
+        self.up16, self.up8, self.up4 = _Merge(64, 48), _Merge(48, FEATURES), _Merge(FEATURES, 16)
+        self.head = nn.Conv2d(16, 5, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
-            self.head.get_parameter("bias").zero_()[:4] = -4.0
+            self.head.get_parameter("bias").zero_()[0] = -4.0
 
     def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        by8 = self.by8(self.stem(torch.tanh(tiles * (1 / _SOFT_LIMIT))))
+        by4 = self.stem(torch.tanh(tiles * (1 / _SOFT_LIMIT)))
+        by8 = self.by8(by4)
         by16 = self.by16(by8)
         features = self.up8(self.up16(self.by32(by16), by16), by8)
-        return self.head(self.wide(features)), features
+        return self.head(self.up4(features, by4)), features
 
 
 class Judge(nn.Module):

@@ -23,6 +23,7 @@ from faintsight_train.job import Job
 from faintsight_train.model import Model
 from faintsight_train.nets.frozen import TorchNetwork, load_from_model, weights_bytes
 from faintsight_train.nets.loop import fit
+from faintsight_train.nets.whitening import plain_again, whiten
 from faintsight_train.region.continuing import continued
 from faintsight_train.region.loss import RegionLoss
 from faintsight_train.region.material import Material, Shelf, gather
@@ -31,7 +32,7 @@ from faintsight_train.region.networks import Pair
 from faintsight_train.region.scoring import Tally
 
 WEIGHTS = "networks.pt"
-_RATE, _RATE_TO_CONTINUE = 5e-3, 2e-3
+_RATE, _RATE_TO_CONTINUE = 4e-3, 2e-3
 _WEIGHT_DECAY = 0.05
 _SAMPLES, _SAMPLE_SIDE = 6, 1200
 _TRAINING_FRAMES_SCORED = 40
@@ -56,9 +57,13 @@ def train_region(job: Job) -> Model:
         pair = continued(job.start, weights.channels, classes, lambda net: loss(net, torch.device("cpu")))
     else:
         pair = Pair(weights.channels, len(classes))
+    for net in pair.proposer, pair.judge:
+        whiten(net.stem[0], fresh=not job.start)
     inner = [weight for name, weight in pair.named_parameters() if weight.ndim > 1 and ".head." not in name]
     rate = _RATE_TO_CONTINUE if job.start else _RATE
     pair = fit(pair, loss, job, learning_rate=rate, weight_decay=_WEIGHT_DECAY, orthogonal=inner)
+    for net in pair.proposer, pair.judge:
+        plain_again(net.stem[0])
 
     earlier = job.start.manifest.trained_on if job.start else []
     card = Card(

@@ -9,9 +9,8 @@ import numpy as np
 from faintsight.arrays import Array
 from faintsight.boxes import suppress_boxes
 
-STRIDE = 8
-"""Pixels between the positions of the proposer's maps. Each position speaks for 2x2 cells."""
-CELL = STRIDE // 2
+CELL = 4
+"""Pixels between the positions of the proposer's maps. Its features have half as many each way."""
 FEATURES = 32
 CONTEXT = FEATURES + 2
 """What the judge is told beside the chip: the proposer's features there, and the box's size."""
@@ -36,20 +35,18 @@ class Proposals(NamedTuple):
         return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
 
 
-def cells_above(maps: Array, odds: float) -> tuple[Array, Array, Array]:
-    """Which of the four cells, the row and the column of all that pass. `maps` is (5 * 4, rows, columns)."""
-    quarter, row, column = np.unravel_index(np.flatnonzero(maps[:4] > odds), maps[:4].shape)
-    return quarter, row, column
+def cells_above(maps: Array, odds: float) -> tuple[Array, Array]:
+    """Their rows and columns."""
+    return np.divmod(np.flatnonzero(maps[0] > odds), maps.shape[2])
 
 
-def read_cells(maps: Array, features: Array, cells: tuple[Array, Array, Array]) -> Proposals:
-    """A cell holds the log odds, the centre's offset in cells, and the logs of width and height."""
-    quarter, row, column = cells
-    values = maps.reshape(5, 4, *maps.shape[1:])[:, quarter, row, column].T.astype(np.float64)
-    places = np.stack([2 * column + quarter % 2, 2 * row + quarter // 2], axis=1)
+def read_cells(maps: Array, features: Array, row: Array, column: Array) -> Proposals:
+    """The five maps hold the log odds, the centre's offset in cells, and the logs of width and height."""
+    values = maps[:, row, column].T.astype(np.float64)
     sizes = USUAL_SIDE * np.exp(values[:, 3:].clip(-_LARGEST_LOG, _LARGEST_LOG))
-    boxes = np.concatenate([(places + 0.5 + values[:, 1:3]) * CELL - 0.5, sizes], axis=1)
-    return Proposals(boxes, values[:, 0], np.concatenate([features[:, row, column].T, size_context(boxes)], axis=1))
+    boxes = np.concatenate([(np.stack([column, row], axis=1) + 0.5 + values[:, 1:3]) * CELL - 0.5, sizes], axis=1)
+    context = np.concatenate([features[:, row // 2, column // 2].T, size_context(boxes)], axis=1)
+    return Proposals(boxes, values[:, 0], context)
 
 
 def size_context(boxes: Array) -> Array:

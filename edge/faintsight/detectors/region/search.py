@@ -10,7 +10,7 @@ import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.detectors.region.picture import Picture
-from faintsight.detectors.region.proposals import STRIDE, Proposals, cells_above, read_cells
+from faintsight.detectors.region.proposals import CELL, Proposals, cells_above, read_cells
 from faintsight.runtime import NetworkLoader
 
 TILES = {"proposer.onnx": (512, 640), "proposer-small.onnx": (256, 320)}
@@ -47,10 +47,10 @@ class Search:
         for (top, *rows), (left, *columns) in itertools.product(*map(spans, (height, width), tile.shape[2:])):
             picture.window(halvings, left, top, tile[0])
             maps, features = (output[0] for output in network(tile))
-            quarter, row, column = cells_above(maps, odds)
-            y, x = row * STRIDE + top, column * STRIDE + left
+            row, column = cells_above(maps, odds)
+            y, x = row * CELL + top, column * CELL + left
             own = (rows[0] <= y) & (y < rows[1]) & (columns[0] <= x) & (x < columns[1])
-            found = read_cells(maps, features, (quarter[own], row[own], column[own])).distinct()
+            found = read_cells(maps, features, row[own], column[own]).distinct()
             if level:
                 found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
             found.boxes[:, :2] += (left + 0.5, top + 0.5)
