@@ -14,28 +14,31 @@ from faintsight.arrays import Array
 from faintsight.bundle import Bundle
 from faintsight.classifier import UNKNOWN, Classifier
 from faintsight.classifier.chips import ChipWeights, winners
+from faintsight.errors import InputError
 from faintsight.pictures import name_of, read_picture
-from faintsight.progress import tracked
 from faintsight.settings import Settings
 from faintsight_train.chips.folders import list_classes
 from faintsight_train.data.dataset import LabelOptions
 from faintsight_train.data.naming import short_name
 from faintsight_train.reports.page import Page
+from faintsight_train.tasks import Runner, Task
 
 _SHARES = (0.005, 0.02, 0.05, 0.1, 0.2)
 _PICTURES = 48
+_CHIPS_A_TASK = 500
 _MOST_COUNTS_DRAWN = 20
 
 
-def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions) -> Page:
+def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions, runner: Runner) -> Page:
     """For a class that the bundle was not trained on, the right answer is `unknown`."""
     classifier, classes = Classifier(bundle, settings), list_classes([data])
     files = [file for members in classes.values() for file in members]
-    measured = [classifier.measure([file]) for file in tracked(files, "evaluating", len(files))]
-    scores, novelty = (np.concatenate(parts) for parts in zip(*measured, strict=True))
+    rows = np.repeat(np.arange(len(classes)), [len(members) for members in classes.values()])
+    measured = _measured(bundle, settings, files, runner)
+    files, rows = [files[number] for number in measured], rows[list(measured)]
+    scores, novelty = (np.concatenate(parts) for parts in zip(*measured.values(), strict=True))
     answers = [*classifier.labels, UNKNOWN]
     unknown = len(classifier.labels)
-    rows = np.repeat(np.arange(len(classes)), [len(members) for members in classes.values()])
     truth = np.array([answers.index(name) if name in answers else unknown for name in classes])[rows]
     known, best, rejected = truth != unknown, winners(scores), novelty > classifier.limit
     given = np.where(rejected, unknown, best)
@@ -53,7 +56,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
 
     counts = np.zeros((len(classes), len(answers)), int)
     np.add.at(counts, (rows, given), 1)
-    right = [f"{np.mean((given == truth)[rows == row]):.2%}" for row in range(len(classes))]
+    right = [f"{np.mean((given == truth)[rows == row]):.2%}" if row in rows else "-" for row in range(len(classes))]
     page.heading("Confusion matrix: a row for each true class")
     page.table(["Class", *answers, "Right"], [[name, *counts[row], right[row]] for row, name in enumerate(classes)])
     page.figure(partial(_draw_confusion, counts, list(classes), answers), "The confusion matrix")
@@ -69,12 +72,41 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     # A wrong name is worse than none, and the surer, the worse.
     badness = np.where(rejected, novelty - novelty.max(), scores.max(1))
     wrong = np.flatnonzero(given != truth)
-    pictures = [
+    pictures = (
         (_shown(read_picture(files[i])), f"{name_of(files[i], data)}: {answers[given[i]]}, {scores[i].max():.2f}")
         for i in wrong[np.argsort(-badness[wrong], kind="stable")[:_PICTURES]]
-    ]
+    )
     page.gallery("Mistakes, worst first", pictures)
     return page
+
+
+def _measured(bundle: Bundle, settings: Settings, files: list[Path], runner: Runner) -> dict[int, tuple[Array, Array]]:
+    """The scores and the novelty of each chip that can be read, by its place in `files`."""
+    starts = range(0, len(files), _CHIPS_A_TASK)
+    batches = [[file.absolute() for file in files[start : start + _CHIPS_A_TASK]] for start in starts]
+    tasks = [Task(f"the chips from {batch[0]} on", _measure, bundle, settings, (batch,), batch) for batch in batches]
+    measured = {}
+    for start, results in zip(starts, runner.map(tasks, "evaluating"), strict=True):
+        for number, result in enumerate([results] if isinstance(results, InputError) else results, start):
+            if isinstance(result, InputError):
+                runner.leave_out(result)
+            else:
+                measured[number] = result
+    if not measured:
+        runner.raise_failures()
+    return measured
+
+
+def _measure(bundle: Bundle, settings: Settings, files: list[Path]) -> list[tuple[Array, Array] | InputError]:
+    classifier = Classifier(bundle, settings)
+
+    def measure(file: Path) -> tuple[Array, Array] | InputError:
+        try:
+            return classifier.measure([file])
+        except InputError as error:
+            return error
+
+    return list(map(measure, files))
 
 
 def _share(flags: Array) -> str:
@@ -92,7 +124,7 @@ def _shown(pixels: Array) -> Array:
 
 
 def _draw_confusion(counts: Array, classes: Sequence[str], answers: Sequence[str], axes: Any) -> None:
-    shares = counts / counts.sum(1, keepdims=True)
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(len(answers)), answers, rotation=45, ha="right")
     axes.set_yticks(range(len(classes)), classes)

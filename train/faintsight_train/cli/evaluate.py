@@ -10,7 +10,7 @@ from faintsight.bundle import open_bundle
 from faintsight.cli import options as common
 from faintsight.discovery import parts_of
 from faintsight.errors import InputError
-from faintsight_train.cli import options
+from faintsight_train.cli import options, running
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,15 +25,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser, "--reject", "chips.reject", "SHARE", "the share of known chips that may be lost to unknown"
     )
     common.add_settings(parser)
+    running.add_options(parser)
     parser.set_defaults(handler=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     bundle = open_bundle(arguments.bundle)
     settings = common.settings_from(arguments, bundle)
-    # Each kind's package has `evaluation.evaluate(bundle, settings, data, label_options) -> Page`.
+    # Each kind's package has `evaluation.evaluate(bundle, settings, data, label_options, runner) -> Page`.
     package = parts_of("faintsight_train").get(bundle.manifest.kind)
     if package is None:
         raise InputError(bundle.name, f"bundles of kind {bundle.manifest.kind} are unknown", "upgrade faintsight")
     evaluate = import_module(f"{package}.evaluation").evaluate
-    options.show(arguments, lambda: evaluate(bundle, settings, arguments.data, options.label_options(arguments)))
+    labels = options.label_options(arguments)
+    running.show(arguments, settings.threads, lambda runner: evaluate(bundle, settings, arguments.data, labels, runner))

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import msgspec
 import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.bundle import Bundle
-from faintsight.frame import Frame
 from faintsight.pipeline import Pipeline
-from faintsight.progress import tracked
 from faintsight.report import Status
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions
 from faintsight_train.region.scoring import MISSED, Marked, Tally, size_names
 from faintsight_train.reports.page import Page, close_up
+from faintsight_train.tasks import Runner
+from faintsight_train.tasks.frames import Place, read_again, searched
 
 _PICTURES = 48
 _PICTURE_SIDE = 97
 
 
-def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions) -> Page:
-    dataset = Dataset(data, labels)
+def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions, runner: Runner) -> Page:
+    dataset = Dataset(data, labels, lenient=True)
     threshold = Pipeline(bundle, settings).min_score
-    pipeline = Pipeline(bundle, msgspec.structs.replace(settings, min_score=0.0, false_alarms=None))
-    tally, troubled = Tally(), 0
-    for index, example in enumerate(tracked(dataset, f"evaluating {dataset.name}", dataset.length)):
-        report = pipeline.report(Frame(example.pixels, index, name=example.name))
+    tally, places, troubled = Tally(), [], 0
+    for place, example, report in searched(dataset, bundle, settings, runner):
+        places.append(place)
         troubled += report.status != Status.OK
         tally.add(example, report.detections)
 
@@ -61,27 +60,21 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
         )
     missed = objects.where(objects.score < threshold)
     worst = [missed.where(np.argsort(missed.score)[:_PICTURES]), false.where(np.argsort(-false.score)[:_PICTURES])]
-    misses, alarms = _pictures(dataset, worst)
+    misses, alarms = (_pictures(marked, places) for marked in worst)
     page.gallery("Misses at that threshold, worst first", misses)
     page.gallery("False alarms at that threshold, worst first", alarms)
     return page
 
 
-def _pictures(dataset: Dataset, lists: list[Marked]) -> list[list[tuple[Array, str]]]:
-    """Reads the frames again, since which mistakes are the worst is known only at the end."""
-    made: list[dict[int, tuple[Array, str]]] = [{} for _ in lists]
-    for index, example in enumerate(dataset):
-        for marked, pictures in zip(lists, made, strict=True):
-            for rank in np.flatnonzero(marked.frame == index):
-                (x, y, w, h), score = marked.boxes[rank], marked.score[rank]
-                half = round(max(w, h, 20))
-                shown = cv2.resize(close_up(example.pixels, x, y, half), (_PICTURE_SIDE,) * 2)
-                shown, reach = (
-                    cv2.cvtColor(shown, cv2.COLOR_GRAY2BGR),
-                    np.array([w, h]) * _PICTURE_SIDE / (4 * half + 2),
-                )
-                low, high = ((_PICTURE_SIDE // 2 + sign * reach).round().astype(int).tolist() for sign in (-1, 1))
-                cv2.rectangle(shown, low, high, (0, 200, 255))
-                note = "no candidate" if score == MISSED else f"score {score:.2f}"
-                pictures[rank] = shown, f"{example.name} ({x:.0f}, {y:.0f}), {marked.label[rank]}, {note}"
-    return [[pictures[rank] for rank in sorted(pictures)] for pictures in made]
+def _pictures(marked: Marked, places: list[Place]) -> Iterator[tuple[Array, str]]:
+    def picture(rank: int, pixels: Array) -> tuple[Array, str]:
+        (x, y, w, h), score = marked.boxes[rank], marked.score[rank]
+        half = round(max(w, h, 20))
+        shown = cv2.cvtColor(cv2.resize(close_up(pixels, x, y, half), (_PICTURE_SIDE,) * 2), cv2.COLOR_GRAY2BGR)
+        reach = np.array([w, h]) * _PICTURE_SIDE / (4 * half + 2)
+        low, high = ((_PICTURE_SIDE // 2 + sign * reach).round().astype(int).tolist() for sign in (-1, 1))
+        cv2.rectangle(shown, low, high, (0, 200, 255))
+        note = "no candidate" if score == MISSED else f"score {score:.2f}"
+        return shown, f"{places[marked.frame[rank]].name} ({x:.0f}, {y:.0f}), {marked.label[rank]}, {note}"
+
+    return read_again([places[frame] for frame in marked.frame], picture)

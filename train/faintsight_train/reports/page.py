@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -46,8 +45,8 @@ class Page:
         """Any plot. `draw` is given a matplotlib Axes."""
         self._blocks.append({"kind": "figure", "draw": draw, "text": description})
 
-    def gallery(self, heading: str, pictures: Sequence[tuple[Array, str]]) -> None:
-        """8-bit pictures with their captions."""
+    def gallery(self, heading: str, pictures: Iterable[tuple[Array, str]]) -> None:
+        """8-bit pictures with their captions. They are iterated once, and only if the page is saved."""
         self._blocks.append({"kind": "gallery", "text": heading, "pictures": pictures})
 
     def as_text(self) -> str:
@@ -73,11 +72,23 @@ class Page:
 
 def close_up(pixels: Array, x: float, y: float, half: int = 24) -> Array:
     """The surroundings of a point, stretched to 8 bits, with the point in the middle and black beyond the frame."""
-    left, top = round(x) - half, round(y) - half
-    part = to_grey(pixels[max(top, 0) : top + 2 * half + 1, max(left, 0) : left + 2 * half + 1]).astype(np.float64)
-    shown = np.zeros((2 * half + 1, 2 * half + 1), np.uint8)
-    stretched = cv2.normalize(part, part, 0, 255, cv2.NORM_MINMAX)
-    shown[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = stretched
+    return stretched(surroundings(pixels, x, y, half))
+
+
+def surroundings(pixels: Array, x: float, y: float, half: int) -> Array:
+    """A grey square with the point in the middle, and NaN beyond the frame."""
+    side, left, top = 2 * half + 1, round(x) - half, round(y) - half
+    part = pixels[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    square = np.full((side, side), np.nan)
+    if part.size:
+        square[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = to_grey(part)
+    return square
+
+
+def stretched(values: Array) -> Array:
+    """From 0 to 255, with NaN as 0."""
+    low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+    shown: Array = np.nan_to_num((values - low) * (255 / (high - low or 1))).astype(np.uint8)
     return shown
 
 

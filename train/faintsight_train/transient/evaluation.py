@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import msgspec
@@ -13,14 +15,17 @@ from faintsight import drawing
 from faintsight.arrays import Array
 from faintsight.bundle import Bundle
 from faintsight.detections import Detections
+from faintsight.errors import InputError
 from faintsight.frame import Frame
+from faintsight.pictures import name_of
 from faintsight.pipeline import Pipeline
-from faintsight.progress import tracked
 from faintsight.settings import Settings
-from faintsight_train.data.dataset import LabelOptions
+from faintsight_train.data.dataset import Dataset, LabelOptions, Part
 from faintsight_train.point.scoring import HIT_RADIUS
 from faintsight_train.reports.page import Page
-from faintsight_train.transient.clips import Clip, clips_of
+from faintsight_train.tasks import Runner, Task
+from faintsight_train.tasks.task import about, located
+from faintsight_train.transient.clips import clip_of
 from faintsight_train.transient.scoring import LOOSE_RADIUS, STRETCH, Outcome, Run, run, score
 
 _LOWEST_SCORE = 0.1
@@ -29,18 +34,26 @@ _RADII = (HIT_RADIUS, LOOSE_RADIUS)
 _COLUMNS = [name for r in _RADII for name in (f"Coverage, {r:g} px", f"Strays a frame, {2 * r:g} px")]
 
 
-def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions) -> Page:
+def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions, runner: Runner) -> Page:
     threshold = Pipeline(bundle, settings).min_score
     rows, pictures, outcomes, frames, minutes = [], [], [], 0, 0.0
-    for clip in clips_of(data, settings, labels):
-        result, picture = _search(bundle, clip, min(threshold, _LOWEST_SCORE))
-        paths, length = clip.paths(), len(result.statuses)
+    lowered = msgspec.structs.replace(settings, min_score=min(threshold, _LOWEST_SCORE), false_alarms=None)
+    parts = Dataset(data, labels, lenient=True).parts
+    tasks = [_task(bundle, lowered, part) for part in parts]
+    for part, searched in zip(parts, runner.map(tasks, f"evaluating {data.name}"), strict=True):
+        if isinstance(searched, InputError):
+            runner.leave_out(about(part.source, searched))
+            continue
+        result, paths, fps, picture = searched
+        name, length = name_of(Path(part.source)), len(result.statuses)
         outcomes.append([score(result.found, paths, radius) for radius in _RADII])
         kept = result.found[result.found.score >= threshold]
-        delay = f"{np.median(kept.extra['delay']) / clip.fps:.2g} s" if len(kept) else "-"
-        rows.append([clip.name, length, length - result.seeing, *_cells(outcomes[-1:], threshold, length), delay])
-        pictures.append((_drawn(picture, kept, paths), clip.name))
-        frames, minutes = frames + length, minutes + length / clip.fps / 60
+        delay = f"{np.median(kept.extra['delay']) / fps:.2g} s" if len(kept) else "-"
+        rows.append([name, length, length - result.seeing, *_cells(outcomes[-1:], threshold, length), delay])
+        pictures.append((_drawn(picture, kept, paths), name))
+        frames, minutes = frames + length, minutes + length / fps / 60
+    if not rows:
+        runner.raise_failures()
 
     page = Page(f"{bundle.name} on {data.name}")
     page.text(
@@ -58,17 +71,30 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     return page
 
 
-def _search(bundle: Bundle, clip: Clip, min_score: float) -> tuple[Run, Array]:
-    """The run, and the clip's last frame."""
-    last: list[Array] = []
+class _Searched(NamedTuple):
+    run: Run
+    paths: list[Array]
+    fps: float
+    last_frame: Array
+
+
+def _task(bundle: Bundle, settings: Settings, part: Part) -> Task[_Searched]:
+    source, files = located(part.source)
+    whole = replace(part, source=source, pictures=[path.absolute() for path in part.pictures])
+    masks = [sheet.mask for sheet in part.sheets.values() if sheet.mask]
+    inputs = [*(part.pictures or files), *masks]
+    return Task(part.source, _search, bundle, settings, (whole,), inputs, repr(whole).encode(errors="replace"))
+
+
+def _search(bundle: Bundle, settings: Settings, part: Part) -> _Searched:
+    clip, last = clip_of(part, settings), list[Array]()
 
     def frames() -> Iterator[Frame]:
-        for frame in tracked(clip.frames(), f"evaluating {clip.name}", clip.length):
+        for frame in clip.frames():
             last[:] = [frame.pixels]
             yield frame
 
-    settings = msgspec.structs.replace(clip.settings, min_score=min_score, false_alarms=None)
-    return run(Pipeline(bundle, settings), frames()), last[0]
+    return _Searched(run(Pipeline(bundle, clip.settings), frames()), clip.paths(), clip.fps, drawing.canvas(last[0]))
 
 
 def _cells(outcomes: list[list[Outcome]], threshold: float, frames: int) -> list[str]:
