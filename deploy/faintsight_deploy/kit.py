@@ -50,8 +50,7 @@ def make_kit(
         raise InputError(config, cause, "remove runtime.provider, or add --runtime")
     on_cpu = msgspec.structs.replace(settings.runtime, provider="cpu")
     rehearse(bundle, msgspec.structs.replace(settings, runtime=on_cpu))
-    extras = sorted({extra for each in bundles_of(bundle, settings) for extra in each.manifest.extras})
-    needs = wheels.requirements(board, extras, runtime=not runtime)
+    needs = wheels.requirements(board, extras_of(bundle, settings), runtime=not runtime)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         bundle.save(folder / manifest.BUNDLE)
@@ -79,6 +78,11 @@ def make_kit(
             partial.touch(0o600)
             with tarfile.open(partial, "w") as archive:
                 archive.add(folder, manifest.FOLDER, filter=_anonymous)
+
+
+def extras_of(bundle: Bundle, settings: Settings) -> list[str]:
+    extras = {extra for each in bundles_of(bundle, settings) for extra in each.manifest.extras}
+    return sorted(extras | ({"mavlink"} if settings.geo.mavlink else set()))
 
 
 def _carry_config(config: Path, settings: Settings, file: Path) -> None:

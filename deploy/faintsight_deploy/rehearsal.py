@@ -9,6 +9,7 @@ import msgspec
 
 from faintsight import check
 from faintsight.bundle import Bundle, open_bundle
+from faintsight.geo import wire
 from faintsight.link.address import Address
 from faintsight.pipeline import Pipeline, settings_for
 from faintsight.runtime import Networks
@@ -30,6 +31,8 @@ def rehearse(bundle: Bundle, settings: Settings) -> str:
     find_camera(settings.camera.source, settings)
     for address in settings.link.udp:
         Address.parse(address)
+    if settings.geo.mavlink:
+        wire.parse(settings.geo.mavlink)
     networks = Networks(bundle, settings)
     Pipeline(bundle, msgspec.structs.replace(settings, fps=settings.fps or USUAL_FPS), networks)
     for each in bundles_of(bundle, settings):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from faintsight.arrays import Array
@@ -16,6 +17,7 @@ from faintsight.frame import Frame
 from faintsight.pipeline import Pipeline
 from faintsight.runtime import NetworkLoader
 from faintsight.settings import Layer, Settings, resolve
+from faintsight.settings.track import TrackSettings
 
 CHECK_INPUT = "check.npy"
 _CLEAR_SCORE = 0.1
@@ -29,7 +31,8 @@ _NOVELTY_SLACK = 5.0
 def run_frames(
     bundle: Bundle, settings: Settings, frames: Iterable[Array], networks: NetworkLoader | None = None
 ) -> list[Detections]:
-    """The detections of each frame, without the calibration for a site."""
+    """The detections of each frame, without the calibration for a site, and without tracks."""
+    settings = msgspec.structs.replace(settings, track=TrackSettings(enabled=False))
     pipeline = Pipeline(bundle.changed(site=None), settings, networks)
     stream = (Frame(pixels, n, n / settings.fps if settings.fps else 0.0) for n, pixels in enumerate(frames))
     return [report.detections for _, report in pipeline.reports(stream)]

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from faintsight.arrays import Array
 
 SCORE_DECIMALS = 9
-_DECIMALS = {"score": SCORE_DECIMALS}
+DEGREE_DECIMALS = 7
+"""About a centimetre on the ground."""
+_DECIMALS = {"score": SCORE_DECIMALS, "lat": DEGREE_DECIMALS, "lon": DEGREE_DECIMALS}
 _DEFAULT_DECIMALS = 2
 _NUMBERS = ("x", "y", "w", "h", "score")
 
@@ -97,9 +99,15 @@ class Detections:
 
     @classmethod
     def concatenate(cls, parts: Iterable[Detections]) -> Detections:
-        """Joins detections that have the same columns."""
+        """Joins detections. Where a part lacks a column, its detections have no such value."""
         tables = [part.columns() for part in parts if len(part)]
-        return cls(**{name: np.concatenate([t[name] for t in tables]) for name in tables[0]}) if tables else cls()
+        blanks = {name: np.nan if values.dtype.kind == "f" else None for t in tables for name, values in t.items()}
+        return cls(
+            **{
+                name: np.concatenate([t[name] if name in t else np.full(len(t["x"]), blank) for t in tables])
+                for name, blank in blanks.items()
+            }
+        )
 
 
 def _column(values: list[Any], name: str) -> Array:

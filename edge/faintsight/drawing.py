@@ -52,7 +52,8 @@ def annotate(pixels: Array, detections: Detections, status: str = Status.OK) -> 
         right, bottom = round(row["x"] + row["w"] / 2) + _GAP, round(row["y"] + row["h"] / 2) + _GAP
         cv2.rectangle(picture, (left, top), (right, bottom), FOUND, _weight(picture))
         if rank < _MOST_CAPTIONS:
-            caption(picture, f"{row['label']} {row['score']:.2f}", left, top - 3, FOUND)
+            number = f"#{row['track']} " if "track" in row else ""
+            caption(picture, f"{number}{row['label']} {row['score']:.2f}", left, top - 3, FOUND)
     if status != Status.OK:
         caption(picture, status, 4, 0, TROUBLE)
     return picture

@@ -25,6 +25,8 @@ from faintsight.settings import Layer, Settings, bundle_layer, config_layer, res
 from faintsight.site.mask import masked, read_mask
 from faintsight.site.pattern import FixedPattern
 from faintsight.sources import Source
+from faintsight.tracking.stage import Tracking
+from faintsight.tracks import Track
 
 _NOTHING = Detections()
 _GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as --fps (in Python, fps=)"
@@ -61,6 +63,8 @@ class Pipeline:
         self._registration: Registration | None = None
         self._last: Frame | None = None
         """The newest frame of the sequence that is under way."""
+        self._tracking = Tracking.of(settings)
+        self._read_ahead = self._sequence is not None
         if settings.fps:
             self._begin(settings.fps)
 
@@ -76,6 +80,9 @@ class Pipeline:
             source.fps = measured or source.fps
         if fps := measured or (None if self.settings.fps else source.fps):
             self._begin(fps)
+        # Reading ahead tells which frame is the last, but would hold a camera's reports back by a frame.
+        tracks_to_end = bool(self._tracking and source.fps and not (source.live or self.settings.realtime))
+        self._read_ahead = self._sequence is not None or tracks_to_end
 
     def process(self, image: Array | Frame) -> Detections:
         """The detections in one image, best first. After the last image of a sequence, call `finish`."""
@@ -85,12 +92,21 @@ class Pipeline:
         return self.report(image).detections
 
     def finish(self) -> Detections:
-        """What a detector that decides late still holds. The next image starts a new sequence."""
-        last, self._last, self._indices = self._last, None, itertools.count()
-        if self._sequence is None or self._registration is None or last is None:
-            return Detections()
-        self._registration.restart()
-        return self._kept(self._sequence.finish(), last)
+        """What a detector that decides late still holds. All tracks end, and the next image starts a new sequence."""
+        left = self.leftover()
+        return left[1].detections if left else Detections()
+
+    def leftover(self) -> tuple[Frame, Report] | None:
+        """Like `finish`: the last frame, with a report of only what was pending and the tracks that now end.
+
+        None if there is neither.
+        """
+        self._indices, last = itertools.count(), self._last
+        if last is None:
+            return None
+        report = Report(last.index, last.t, last.name, _NOTHING, self.status)
+        self._end(report)
+        return (last, report) if len(report.detections) or report.tracks else None
 
     def report(self, frame: Frame) -> Report:
         self._check(frame)
@@ -100,11 +116,12 @@ class Pipeline:
         """Each frame of a stream with its report.
 
         With a detector that decides late, a report comes out when the next frame has arrived, and the last one,
-        also of a stream that fails, holds all that was pending. A `Source` brings its own frame rate.
+        also of a stream that fails, holds all that was pending and ends all tracks. So it is with a file's `Source`,
+        which brings its own frame rate. After any other stream, call `leftover`.
         """
         if isinstance(frames, Source):
             self.prepare(frames)
-        if self._sequence is None:
+        if not self._read_ahead:
             return ((frame, self.report(frame)) for frame in frames)
         return self._reports_to_the_end(iter(frames))
 
@@ -120,8 +137,9 @@ class Pipeline:
             except Exception as error:
                 following, failure = None, error
             if following is None:
-                report.detections = Detections.concatenate([report.detections, self.finish()]).best_first()
-                if count == 1 and frame.name and not failure:
+                self._end(report)
+                self._indices = itertools.count()
+                if self._sequence and count == 1 and frame.name and not failure:
                     raise InputError(frame.name, "is a single still, in which nothing moves", _GIVE_A_SEQUENCE)
             yield frame, report
             frame = following
@@ -134,6 +152,24 @@ class Pipeline:
             schedule = self._sequence.schedule(fps)
             self._registration = Registration(fps, schedule.frames, schedule.stabilise)
             self.notes = [schedule.note]
+        self._tracking = Tracking.of(self.settings, _delay(self.settings, fps) if self._sequence else None)
+
+    def _end(self, report: Report) -> None:
+        """Ends the sequence, and adds to the report what was pending, and the tracks."""
+        last, self._last = self._last, None
+        if last and self._sequence and self._registration:
+            self._registration.restart()
+            self._add(report, self._sequence.finish(), last)
+            report.detections = report.detections.best_first()
+        if self._tracking:
+            report.tracks = _newest([*report.tracks, *self._tracking.finish()])
+
+    def _add(self, report: Report, found: Detections, frame: Frame) -> None:
+        found = self._kept(found, frame)
+        if self._tracking:
+            found, tracks = self._tracking.add(found)
+            report.tracks = _newest([*report.tracks, *tracks]) if report.tracks else tracks
+        report.detections = Detections.concatenate([report.detections, found]) if len(report.detections) else found
 
     def _check(self, frame: Frame) -> None:
         subject = frame.name or f"frame {frame.index}"
@@ -153,20 +189,22 @@ class Pipeline:
         pixels = frame.pixels
         if self._pattern:
             pixels = self._pattern.remove(pixels, frame.name or f"frame {frame.index}")
-        seen = Frame(pixels, frame.index, frame.t, frame.name, frame.captured, self.ignore)
+        seen = Frame(pixels, frame.index, frame.t, frame.name, frame.captured, self.ignore, None, frame.pose, frame.utc)
         report = Report(frame.index, frame.t, frame.name, _NOTHING)
-        if self._registration:
+        if self.settings.fps and (self._sequence or self._tracking):
             if self._last and (change := _change(self._last.pixels, pixels)):
-                log.warning("frame %d: %s, so the detector restarts", frame.index, change)
-                indices, report.detections, report.extra["restarted"] = self._indices, self.finish(), change
-                self._indices = indices
+                if self._sequence:
+                    log.warning("frame %d: %s, so the detector restarts", frame.index, change)
+                    report.extra["restarted"] = change
+                self._end(report)
             self._last = seen
-            # A frame without a picture, such as a closed shutter, is passed over like a dropped one.
-            if blind != Status.FLAT:
-                frame.view = seen.view = self._registration.view(seen)
+        # A frame without a picture, such as a closed shutter, is passed over like a dropped one.
+        if self._registration and blind != Status.FLAT:
+            frame.view = seen.view = self._registration.view(seen)
+        if self._tracking:
+            self._tracking.advance(seen, blind != Status.FLAT)
         found, status = self._detector.detect(seen)
-        found = self._kept(found, seen)
-        report.detections = Detections.concatenate([report.detections, found]) if len(report.detections) else found
+        self._add(report, found, seen)
         report.status = self.status = status if blind == Status.OK else blind
         return report
 
@@ -187,6 +225,18 @@ class Pipeline:
         height, width = frame.pixels.shape[:2]
         now = found.with_columns(x=x.clip(0, width - 1), y=y.clip(0, height - 1))
         return self._classifier.label(frame.pixels, now).with_columns(x=found.x, y=found.y)
+
+
+def _delay(settings: Settings, fps: float) -> float:
+    """Seconds by which a detection of a mover may be late."""
+    from faintsight.detectors.transient.plan import DEPTH, plan_for
+
+    return (DEPTH + 1) * plan_for(*settings.transient.speeds(), fps).bands[-1].seconds
+
+
+def _newest(tracks: list[Track]) -> list[Track]:
+    """The last entry of each track."""
+    return list({track.track: track for track in tracks}.values())
 
 
 def _change(before: Array, now: Array) -> str | None:

@@ -35,3 +35,5 @@ class Pose(msgspec.Struct, frozen=True, omit_defaults=True):
     """The receiver's own estimate of its horizontal error."""
     zoom: float = 1.0
     """How many times narrower the view is than at its widest."""
+    gap: float = 0.0
+    """Seconds: the geometric mean of the times to the two samples that the angles were drawn from."""

@@ -35,3 +35,6 @@ class Track(msgspec.Struct, omit_defaults=True):
     utc: float | None = None
     """`last` as seconds since 1970, when the clock can be trusted."""
     position: Position | None = None
+    """Of its newest detection."""
+    now: tuple[float, float] | None = None
+    """With a detector that decides late: where it is expected in the frame of the report that carries it."""

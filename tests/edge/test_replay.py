@@ -105,7 +105,11 @@ def test_a_replay_takes_no_receiver_file_or_folder_from_a_recording(cli, tmp_pat
 
 def test_every_setting_of_a_stage_is_replayed_unless_it_names_a_file_or_an_address():
     stages = {"point", "transient", "region", "chips", "track", "geo"}
-    assert {key for key in TYPES if key.partition(".")[0] in stages} - set(REPLAYED) <= {"geo.mavlink", "geo.log"}
+    assert {key for key in TYPES if key.partition(".")[0] in stages} - set(REPLAYED) <= {
+        "geo.mavlink",
+        "geo.log",
+        "geo.start",
+    }
 
 
 def test_a_recording_is_replaced_only_when_asked_and_other_files_stay(cli, tmp_path):

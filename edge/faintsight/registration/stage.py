@@ -38,11 +38,11 @@ class _Key:
         """In binned pixels."""
         options = []
         for binning in _BINNINGS:
-            options.append((Landmarks(_binned(average.picture, binning), average.step * average.frozen), binning))
+            options.append((Landmarks(binned(average.picture, binning), average.step * average.frozen), binning))
             if options[-1][0].count >= 2 * FEWEST:
                 break
         self.landmarks, self._binning = max(options, key=lambda option: option[0].count)
-        self._to_binned = np.diag([1 / self._binning] * 2 + [1.0]) @ translation(*[(1 - self._binning) / 2] * 2)
+        self._to_binned = to_binned(self._binning)
         self._from_binned = np.linalg.inv(self._to_binned)
 
     @property
@@ -64,17 +64,23 @@ class _Key:
             return IDENTITY
         last = self._to_picture
         expected = last if motion is IDENTITY else self._to_binned @ motion @ self._from_binned @ last
-        found = self.landmarks.locate(_binned(picture, self._binning), last, expected)
+        found = self.landmarks.locate(binned(picture, self._binning), last, expected)
         if found is None:
             return None
         self._to_picture, self._first_found = found, self._first_found or self.landmarks.found
         return IDENTITY if found is last else self._from_binned @ found @ np.linalg.inv(last) @ self._to_binned
 
 
-def _binned(picture: Array, binning: int) -> Array:
+def binned(picture: Array, binning: int) -> Array:
     height, width = (max(side // binning, 1) for side in picture.shape)
     whole = picture[: height * binning, : width * binning]
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA) if binning > 1 else picture
+
+
+def to_binned(binning: int) -> Array:
+    """From a picture's pixels to those of its binned copy."""
+    matrix: Array = np.diag([1 / binning] * 2 + [1.0]) @ translation(*[(1 - binning) / 2] * 2)
+    return matrix
 
 
 class Registration:

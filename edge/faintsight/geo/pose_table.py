@@ -1,0 +1,111 @@
+"""A pose log as a table, with a row for each moment, frame or picture."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from faintsight.errors import InputError
+from faintsight.table import Row, read_table
+from faintsight.text import read_text
+
+COLUMNS = {
+    "t": ("time", "seconds", "timestamp", "elapsed"),
+    "frame": ("frame index", "frame number"),
+    "name": ("file", "file name", "image", "picture", "photo"),
+    "utc": ("datetime", "date time utc", "utc time", "time utc", "unix time"),
+    "lat": ("latitude",),
+    "lon": ("longitude", "lng", "long"),
+    "altitude": ("alt", "abs_alt", "amsl", "alt_msl", "altitude_above_sea_level"),
+    "above_takeoff": ("rel_alt", "relative_alt", "relative_altitude", "height_above_takeoff", "height"),
+    "above_ground": ("agl", "height_above_ground", "rangefinder"),
+    "above_terrain": ("height_above_terrain",),
+    "roll": (),
+    "pitch": (),
+    "yaw": ("heading", "compass_heading"),
+    "gimbal_roll": ("gb_roll", "camera_roll"),
+    "gimbal_pitch": ("gb_pitch", "camera_pitch"),
+    "gimbal_yaw": ("gb_yaw", "gimbal_heading", "camera_yaw"),
+    "accuracy": ("h_acc",),
+    "zoom": (),
+}
+_LENGTHS = {"m": 1.0, "meter": 1.0, "metre": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048}
+_ANGLES = {"°": 1.0, "deg": 1.0, "degree": 1.0, "rad": math.degrees(1), "radian": math.degrees(1), "dege7": 1e-7}
+_TIMES = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "millisecond": 1e-3, "us": 1e-6, "utc": 1.0}
+_UNITS = {
+    **dict.fromkeys(("t", "utc"), _TIMES),
+    **dict.fromkeys(("altitude", "above_takeoff", "above_ground", "above_terrain", "accuracy"), _LENGTHS),
+    **dict.fromkeys(("lat", "lon", "roll", "pitch", "yaw", "gimbal_roll", "gimbal_pitch", "gimbal_yaw"), _ANGLES),
+}
+_WITH_UNIT = re.compile(r"(?:^|[,;\t|])([^,;\t|(\[\n]{1,60})[(\[]([^()\[\]\n]{1,20})[)\]]", re.MULTILINE)
+_HEAD_CHARACTERS = 20_000
+_CLOCK = re.compile(r"(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]{1,9})?)")
+_DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2})([.,][0-9]{1,9})? ?(Z|[-+][0-9:]{5})?")
+_BLANK = ("", "nan", "n/a", "na", "null")
+
+
+def names_a_place(path: Path) -> bool:
+    """A table beside a video may as well hold labels."""
+    return bool(re.search(r"\blat(itude)?\b", read_text(path)[:_HEAD_CHARACTERS], re.IGNORECASE))
+
+
+def read_pose_table(path: Path) -> list[dict[str, Any]]:
+    """For each row, its filled cells in metres, degrees and seconds. A date counts from 1970."""
+    rows, factors = read_table(path, COLUMNS, needed=3), _factors(path)
+    records = [
+        {
+            name: _value(row, name, factors.get(name, 1.0))
+            for name, cell in row.cells.items()
+            if cell.lower() not in _BLANK
+        }
+        for row in rows
+    ]
+    if not any("lat" in record and "lon" in record for record in records):
+        raise InputError(path, "no row gives a place", "give the columns lat and lon, in degrees")
+    return records
+
+
+def seconds_of(text: str) -> float | None:
+    """Of a clock time such as 1:02:03.5, or of an ISO date, which is UTC unless it says otherwise."""
+    if clock := _CLOCK.fullmatch(text):
+        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+    if date := _DATE.fullmatch(text.upper()):
+        with suppress(ValueError, OverflowError):
+            whole = datetime.fromisoformat(date[1] + (date[3] or "").replace("Z", ""))
+            fraction = float((date[2] or "0").replace(",", "."))
+            return whole.replace(tzinfo=whole.tzinfo or timezone.utc).timestamp() + fraction
+    return None
+
+
+def _value(row: Row, name: str, factor: float) -> float | str:
+    text = row.cells[name]
+    if name == "name":
+        return text
+    if name in ("t", "utc") and ":" in text:
+        if (seconds := seconds_of(text)) is None:
+            raise InputError(
+                row.place, f"{name} is {text!r}", "write seconds, or a date such as 2026-05-31 14:03:07.25"
+            )
+        return seconds
+    return factor * row.number(name)
+
+
+def _factors(path: Path) -> dict[str, float]:
+    """From the units that headings give in brackets."""
+    known = {_letters(spelling): name for name, others in COLUMNS.items() for spelling in (name, *others)}
+    factors = {}
+    for heading, unit in _WITH_UNIT.findall(read_text(path)[:_HEAD_CHARACTERS]):
+        if units := _UNITS.get(name := known.get(_letters(heading), "")):
+            word = unit.strip().lower()
+            if not (factor := units.get(word) or units.get(word.removesuffix("s"))):
+                raise InputError(path, f"the unit of {name}, {unit!r}, is not known", f"use one of {', '.join(units)}")
+            factors[name] = factor
+    return factors
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())

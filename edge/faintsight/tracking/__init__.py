@@ -1,0 +1,1 @@
+"""Joins the detections of a sequence into one track for each thing seen."""

@@ -1,0 +1,72 @@
+"""Pairs tracks with detections. Only pairs that are near each other are ever looked at."""
+
+from __future__ import annotations
+
+import heapq
+import math
+
+import numpy as np
+
+from faintsight.arrays import Array
+
+
+def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Array]:
+    """Indices of each centre and point, both complex, that are within the centre's reach. Centres ascend."""
+    order = points.real.argsort(kind="stable")
+    across, x = points.real[order], centres.real
+    start, stop = across.searchsorted(x - reach), across.searchsorted(x + reach)
+    counts = stop - start
+    rows = np.arange(len(centres)).repeat(counts)
+    columns = order[np.arange(len(rows)) + (stop - counts.cumsum())[rows]]
+    near = np.abs(points[columns] - centres[rows]) < reach[rows]
+    return rows[near], columns[near]
+
+
+def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
+    """Indices of the pairs with the largest total gain, among which no row or column comes twice."""
+    pairs: Array = (gains > 0).nonzero()[0]
+    rows, columns = rows[pairs], columns[pairs]
+    contested = np.bincount(rows)[rows] + np.bincount(columns)[columns] > 2
+    if not contested.any():
+        return pairs
+    edges: dict[int, list[tuple[int, float, int]]] = {}
+    listed = pairs[contested]
+    for row, column, gain, pair in zip(
+        rows[contested].tolist(), columns[contested].tolist(), gains[listed].tolist(), listed.tolist(), strict=True
+    ):
+        # A negative column is the row's own way of staying unpaired.
+        edges.setdefault(row, [(-1 - row, 0.0, -1)]).append((column, gain, pair))
+    return np.concatenate([pairs[~contested], np.array(_solve(edges), int)])
+
+
+def _solve(edges: dict[int, list[tuple[int, float, int]]]) -> list[int]:
+    """Shortest augmenting paths: each row in turn takes a column, and moves others on at the least loss."""
+    price: dict[int, float] = {}
+    holder: dict[int, tuple[int, float, int]] = {}
+    """For each taken column: its row, the gain, and the pair."""
+    for first in edges:
+        settled: dict[int, tuple[float, int | None, tuple[int, float, int]]] = {}
+        queue: list[tuple[float, int, int | None, tuple[int, float, int]]] = []
+        best: dict[int, float] = {}
+        row, base, through = first, 0.0, None
+        while True:
+            for column, gain, pair in edges[row]:
+                loss = base + price.get(column, 0.0) - gain
+                if column not in settled and loss < best.get(column, math.inf):
+                    best[column] = loss
+                    heapq.heappush(queue, (loss, column, through, (row, gain, pair)))
+            while (entry := heapq.heappop(queue))[1] in settled:
+                pass
+            loss, column = entry[:2]
+            settled[column] = loss, entry[2], entry[3]
+            if column not in holder:
+                break
+            row, gain, _ = holder[column]
+            base, through = loss + gain - price.get(column, 0.0), column
+        for other, (reached, _, _) in settled.items():
+            price[other] = price.get(other, 0.0) + loss - reached
+        step: int | None = column
+        while step is not None:
+            _, before, holder[step] = settled[step]
+            step = before
+    return [pair for _, _, pair in holder.values() if pair >= 0]

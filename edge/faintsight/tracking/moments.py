@@ -1,0 +1,66 @@
+"""What was known when a detection was made. For a detector that decides late, that may be many frames ago."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from faintsight.arrays import Array
+from faintsight.pose import Pose
+from faintsight.registration.geometry import IDENTITY
+from faintsight.registration.view import View
+
+_REBASE_MOVES = 256
+"""The maps are counted afresh from the newest view after so many moves, so that none grows without bound."""
+_MOST_UNVIEWED = 1000
+
+
+class Moment(NamedTuple):
+    frame: int
+    t: float
+    pose: Pose | None
+    utc: float | None
+
+
+class Past:
+    """The middle frame of each view of the last `seconds`, since late detections name no others."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._unviewed: OrderedDict[int, Moment] = OrderedDict()
+        self._moments: OrderedDict[int, tuple[Moment, Array]] = OrderedDict()
+        """Each with the map from a common origin to its picture."""
+        self._from_origin: Array = IDENTITY
+        self._moves = 0
+
+    def note(self, moment: Moment, view: View | None) -> None:
+        self._unviewed[moment.frame] = moment
+        if view is None:
+            if len(self._unviewed) > _MOST_UNVIEWED:
+                self._unviewed.popitem(last=False)
+            return
+        if view.motion is not IDENTITY:
+            self._from_origin, self._moves = view.motion @ self._from_origin, self._moves + 1
+            if self._moves % _REBASE_MOVES == 0:
+                back, self._from_origin = np.linalg.inv(self._from_origin), IDENTITY
+                self._moments = OrderedDict((n, (old, matrix @ back)) for n, (old, matrix) in self._moments.items())
+        middle = self._unviewed.get(view.average.middle[0], moment)
+        self._unviewed.clear()
+        self._moments[middle.frame] = middle, self._from_origin
+        while next(iter(self._moments.values()))[0].t < middle.t - self._seconds:
+            self._moments.popitem(last=False)
+
+    def groups(self, frames: Array) -> Iterator[tuple[Array, Moment, Array]]:
+        """For each frame named, oldest first: where it is named, its moment, and the map to the newest picture."""
+        order = frames.argsort(kind="stable")
+        for which in np.split(order, np.flatnonzero(np.diff(frames[order])) + 1):
+            if known := self._moments.get(int(frames[which[0]])):
+                moment, matrix = known
+                yield (
+                    which,
+                    moment,
+                    IDENTITY if matrix is self._from_origin else self._from_origin @ np.linalg.inv(matrix),
+                )
