@@ -1,5 +1,6 @@
 """What is written is what is read: for any frames, at any cut, with any damage, and in other programs."""
 
+import io
 import json
 import shutil
 import tempfile
@@ -10,12 +11,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from mcap.reader import make_reader
-from mcap.writer import Writer
+from mcap.reader import NonSeekingReader, make_reader
+from mcap.records import Channel, Schema
+from mcap.writer import CompressionType, IndexType, Writer
 
 from faintsight import Frame, InputError, Report, open_source
 from faintsight.pose import Pose
 from faintsight.recording import read_recording
+from faintsight.recording.container import Container
 from faintsight.recording.layout import Heading
 from faintsight.recording.writer import Entry, PartWriter
 from recording_helpers import indices, noise, pair, record
@@ -45,7 +48,7 @@ def facts(frame):
 
 
 @seeded
-@given(st.lists(frames, min_size=1, max_size=4), st.sampled_from(["zstd", "lz4", "none"]))
+@given(st.lists(frames, min_size=1, max_size=4), st.sampled_from(["zstd", "none"]))
 def test_any_frames_come_back_bit_for_bit(given_frames, compression):
     with tempfile.TemporaryDirectory() as folder:
         record(Path(folder), [(frame, Report(frame.index)) for frame in given_frames], compression=compression)
@@ -130,11 +133,35 @@ def test_the_mcap_and_ros_libraries_read_it(tmp_path, dtype, channels, encoding)
         reader = make_reader(file, validate_crcs=True, decoder_factories=[decoder])
         [(_, _, message, image)] = reader.iter_decoded_messages(["/image"])
         texts = {c.topic: json.loads(m.data) for _, c, m in reader.iter_messages() if c.message_encoding == "json"}
+        counts = reader.get_summary().statistics
+        file.seek(0)
+        assert len(list(NonSeekingReader(file, validate_crcs=True).iter_messages())) == counts.message_count == 4
     assert (image.height, image.width, image.encoding, image.step) == (5, 7, encoding, pixels[0].nbytes)
     assert (bytes(image.data), image.is_bigendian) == (pixels.tobytes(), dtype[0] == ">")
     assert image.header.stamp.sec == message.log_time // 10**9 == 1.7e9
     assert texts["/frame"]["pose"] == {"lat": 1.5, "lon": 2.5}
     assert texts["/report"]["detections"][0]["x"] == texts["/tracks"]["tracks"][0]["x"] == 5
+
+
+def test_the_container_has_the_records_that_the_librarys_own_writer_makes():
+    ours, theirs = io.BytesIO(), io.BytesIO()
+    channels = [Channel(number, f"/{number}", "json", {}, 1) for number in (1, 2)]
+    container = Container(ours, "x", [Schema(1, b"{}", "jsonschema", "s")], channels, compress=False)
+    writer = Writer(theirs, compression=CompressionType.NONE, index_types=IndexType.ALL & ~IndexType.ATTACHMENT)
+    writer.start(library="x")
+    writer.register_schema("s", "jsonschema", b"{}")
+    for channel in channels:
+        writer.register_channel(channel.topic, "json", 1)
+    for time, messages in enumerate([{1: b"1", 2: b"22"}, {2: b"333"}], 5):
+        container.add_chunk(messages, time, 7)
+        for channel, data in messages.items():
+            writer.add_message(channel, time, data, time, 7)
+        writer.flush()
+    for each in container, writer:
+        each.add_metadata("m", {"a": "b"})
+        each.finish()
+    # The last twelve bytes are the summary's checksum, which is optional, and the magic.
+    assert ours.getvalue()[:-12] == theirs.getvalue()[:-12]
 
 
 def test_a_later_format_and_another_programs_file_are_named(tmp_path):

@@ -5,20 +5,29 @@ from __future__ import annotations
 import copy
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from mcap.writer import CompressionType, Writer
+from mcap.records import Channel, Schema
 
 from faintsight.arrays import Array
 from faintsight.frame import Frame
 from faintsight.recording import layout
+from faintsight.recording.container import Container
 from faintsight.recording.layout import Contents, Heading, Notes
 from faintsight.report import Report
 from faintsight.tracks import Track
 
 _FRAME_OVERHEAD, _INDEX_BYTES, _TRACK_BYTES, _ENDING_BYTES = 2048, 256, 1024, 2048
 """Upper bounds: MCAP's records around a frame, and at the file's end for a frame, for a track, and for itself."""
+_SCHEMAS = [
+    *(Schema(n, b'{"type":"object"}', "jsonschema", f"faintsight.{name}") for n, name in layout.JSON_CHANNELS.items()),
+    Schema(layout.IMAGE, layout.IMAGE_DEFINITION.encode(), "ros2msg", layout.IMAGE_SCHEMA),
+]
+_CHANNELS = [
+    *(Channel(n, f"/{name}", "json", {}, n) for n, name in layout.JSON_CHANNELS.items()),
+    Channel(layout.IMAGE, "/image", "cdr", {}, layout.IMAGE),
+]
 
 
 class Entry(NamedTuple):
@@ -52,16 +61,9 @@ class PartWriter:
         self.path = path
         self.contents = Contents()
         self._file = path.open("xb")
-        # Chunks end only where `write` ends them.
-        writer: Any = Writer(self._file, chunk_size=2**62, compression=CompressionType[compression.upper()])
-        self._writer = writer
-        writer.start(library=f"faintsight {heading.release}")
-        writer.add_metadata(layout.HEADING, {"json": msgspec.json.encode(heading).decode()})
-        for name in layout.JSON_CHANNELS.values():
-            schema = writer.register_schema(f"faintsight.{name.title()}", "jsonschema", b'{"type":"object"}')
-            writer.register_channel(f"/{name}", "json", schema)
-        schema = writer.register_schema(layout.IMAGE_SCHEMA, "ros2msg", layout.IMAGE_DEFINITION.encode())
-        writer.register_channel("/image", "cdr", schema)
+        library = f"faintsight {heading.release}"
+        self._container = Container(self._file, library, _SCHEMAS, _CHANNELS, compression == "zstd")
+        self._container.add_metadata(layout.HEADING, {"json": msgspec.json.encode(heading).decode()})
 
     @property
     def closed_size(self) -> int:
@@ -70,21 +72,17 @@ class PartWriter:
         return self._file.tell() + ending
 
     def write(self, entry: Entry, nanoseconds: int) -> None:
-        def add(channel: int, message: bytes) -> None:
-            self._writer.add_message(channel, nanoseconds, message, nanoseconds, entry.notes.frame % 2**32)
-
-        add(layout.NOTES, msgspec.json.encode(entry.notes))
-        add(layout.REPORT, entry.line)
+        notes = {layout.NOTES: msgspec.json.encode(entry.notes), layout.REPORT: entry.line}
         if entry.tracks:
-            add(layout.TRACKS, msgspec.json.encode(layout.Tracks(entry.tracks)))
-        self._writer.flush()
-        add(layout.IMAGE, layout.encode_image(entry.pixels, nanoseconds))
-        self._writer.flush()
+            notes[layout.TRACKS] = msgspec.json.encode(layout.Tracks(entry.tracks))
+        for messages in notes, {layout.IMAGE: layout.encode_image(entry.pixels, nanoseconds)}:
+            self._container.add_chunk(messages, nanoseconds, entry.notes.frame % 2**32)
+        self._file.flush()
         self.contents.add(entry.notes.frame, entry.detections, entry.tracks)
 
     def close(self) -> None:
-        self._writer.add_metadata(layout.CONTENTS, {"json": msgspec.json.encode(self.contents).decode()})
-        self._writer.finish()
+        self._container.add_metadata(layout.CONTENTS, {"json": msgspec.json.encode(self.contents).decode()})
+        self._container.finish()
         self._file.close()
 
     def abandon(self) -> None:

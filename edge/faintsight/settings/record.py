@@ -20,6 +20,6 @@ class RecordSettings(Section, frozen=True):
     before: _Seconds = 5.0
     after: _Seconds = 5.0
     """The seconds around each detection or track that are recorded, unless `keep` is `all`."""
-    compression: Literal["zstd", "lz4", "none"] = "zstd"
+    compression: Literal["zstd", "none"] = "zstd"
     buffer_mb: Annotated[float, Meta(ge=1)] = 256.0
     """Memory for the frames that wait for the disk, or for a detection."""
