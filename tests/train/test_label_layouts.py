@@ -233,6 +233,14 @@ def test_a_lenient_dataset_names_a_bad_clip_only_when_it_is_read(tmp_path):
         list(dataset.examples(dataset.parts[2]))
 
 
+def test_files_around_data_that_are_not_about_it_are_passed_over(tmp_path):
+    write(tmp_path, {"chart.yaml": "namespace: {{ x", "costs.csv": "a,b", "annotations.json": coco("z.png")})
+    write(
+        tmp_path / "test", {"a.png": PICTURE, "p.csv": "name,cx,cy,w,h,class\na,22.5,11.5,6,4,bird", "runs/r.csv": ""}
+    )
+    assert read(tmp_path / "test") == "a"
+
+
 def test_cvat_tracks_label_every_exported_frame(tmp_path):
     track = CVAT_BOX.replace("<box", '<box frame="1"') + CVAT_BOX.replace("<box", '<box frame="2" outside="1"')
     write(tmp_path, {f"images/frame_00000{n}.PNG": PICTURE for n in range(3)})

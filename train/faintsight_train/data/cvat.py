@@ -52,7 +52,7 @@ class CvatFile:
         """Tracks say nothing of the frames in which nothing was seen, so those get empty sheets."""
         if self._root.find("track") is not None:
             for picture in pictures:
-                if picture.stem.startswith("frame_") and picture.is_relative_to(self.path.parent):
+                if picture.stem.startswith("frame_"):
                     sheets.setdefault(picture, Sheet(str(self.path), sequence=self._sequence))
 
     def _boxes(self, shape: Element, label: str) -> list[Box]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,7 +65,7 @@ def read_yaml(path: Path) -> Declaration | None:
     import yaml
 
     text = read_text(path, SMALL_FILE)
-    if "names" not in text.casefold():
+    if not re.search(r"(?im)^[{ \"']*names\W", text):
         return None
     with blame(path, "correct the YAML", yaml.YAMLError, RecursionError, ValueError):
         # The plainest loader, since a class may be named `no` or `007`.

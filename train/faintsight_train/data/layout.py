@@ -90,6 +90,10 @@ class Layout:
         if given and not (cvat or coco):
             raise InputError(given, "is neither COCO's JSON nor CVAT's XML", "give one of those, or the folder")
         registers: list[_Register] = [*coco, *map(CvatFile, cvat)]
+        own = [
+            file for file in (*(one.path for one in registers), *self.tree.files(*TABLES)) if not self.tree.shared(file)
+        ]
+        registers = [one for one in registers if not (own and self.tree.shared(one.path))]
         return sorted(registers, key=lambda register: not _usual(register.path))
 
     def _form(self) -> str | None:
@@ -105,7 +109,11 @@ class Layout:
             if self._matched([file]) or not (is_class_list(file) or named_splits.is_list(tree, self._catalogue, file))
         ]
         clips = {clip.with_suffix("") for clip in self.clips}
-        self._tables = [file for file in tree.files(*TABLES) if file.with_suffix("") not in clips]
+        keys = {tree.key(folder) for folder in {still.parent for still in self.stills}}
+        above = {key[:n] for key in keys for n in range(len(key) + 1)}
+        self._tables = [
+            file for file in tree.files(*TABLES) if file.with_suffix("") not in clips and tree.key(file.parent) in above
+        ]
         # A file for many pictures gives way only to files for each that cover at least half of them.
         covered = {
             "masks": count * bool(self._masks),
@@ -168,7 +176,11 @@ class Layout:
         return labels
 
     def _from_registers(self, wanted: set[Path]) -> Labels:
-        labels, origins = Labels(), dict[Path, Path]()
+        labels, origins, below = Labels(), dict[Path, Path](), defaultdict(list)
+        if any(isinstance(register, CvatFile) for register in self._registers):
+            for still in wanted:
+                for folder in still.parents:
+                    below[folder].append(still)
         for register in self._registers:
             path, own = register.path, self.tree.split(register.path)
             if self.splits and own and own not in self.splits and not wanted & self._members(register)[own]:
@@ -188,7 +200,7 @@ class Layout:
                         raise InputError(path, cause, "give the right one as DATA")
             labels.classes += register.classes
             if isinstance(register, CvatFile):
-                register.fill(labels.sheets, wanted)
+                register.fill(labels.sheets, below[path.parent])
         return labels
 
     def _from_tables(self) -> Labels:

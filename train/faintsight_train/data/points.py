@@ -46,11 +46,14 @@ def picture_labels(
 ) -> dict[Path, Sheet]:
     """A sheet for each of the pictures that the table speaks for, since those without a row are empty."""
     sheets = {picture: Sheet(str(path), drawn=False) for picture in pictures}
+    named: dict[str, Path | None] = {}
     for row, boxes in _rows(path, xy, faults):
         with faults:
             frame = row.cells.get("frame", "")
             if "name" in row.cells or (not frame.isdigit() and catalogue.find(frame, path)):
-                picture = catalogue.require(row.cells.get("name", frame), path, row.place, split_of(path.stem))
+                if (name := row.cells.get("name", frame)) not in named:
+                    named[name] = catalogue.require(name, path, row.place, split_of(path.stem))
+                picture = named[name]
             elif (index := _frame_of(row)) < len(pictures):
                 picture = pictures[index]
             # Label tools often write one row more than there are frames.
@@ -58,8 +61,8 @@ def picture_labels(
                 continue
             else:
                 raise InputError(row.place, f"names frame {index} of {len(pictures)}", "count frames from 0")
-            if picture:
-                sheets.setdefault(picture, Sheet(str(path), drawn=False)).boxes += boxes
+            if picture in sheets:
+                sheets[picture].boxes += boxes
     return sheets
 
 

@@ -88,7 +88,8 @@ class Tree:
         folder, root = top, absolute(_root_of(top))
         while absolute(folder) != root:
             folder = _parent(folder)
-            for entry in sorted(path for path in folder.iterdir() if not is_litter(path)):
+            listed = folder.iterdir() if os.access(folder, os.R_OK) else ()
+            for entry in sorted(path for path in listed if not is_litter(path)):
                 of_labels = entry.is_dir() and role_of(entry.name) in (LABELS, MASKS, LISTS)
                 for file in files_below(entry) if of_labels else [] if entry.is_dir() else [entry]:
                     key, stem = self.key(file.parent), file.stem.casefold()

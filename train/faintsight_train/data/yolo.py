@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
@@ -23,7 +24,11 @@ def yolo_labels(
     files: Sequence[Path], catalogue: Catalogue, wanted: Container[Path], declarations: Declarations, faults: Faults
 ) -> Labels:
     labels = Labels(classes=[name for one in declarations for name in one.classes.values()])
-    first_ids = {one.path: _first_id(one, files, declarations) for one in declarations}
+    served = defaultdict(list)
+    for path in files:
+        if declared := declarations.of(path):
+            served[declared.path].append(path)
+    first_ids = {one.path: _first_id(one, served[one.path]) for one in declarations}
     for path in files:
         with faults:
             # Notes lie among the labels too, and an empty file loses nothing by having no picture.
@@ -70,13 +75,13 @@ def _id(word: str) -> int | None:
     return int(digits[1]) if digits else None
 
 
-def _first_id(declared: Declaration, files: Sequence[Path], declarations: Declarations) -> int:
+def _first_id(declared: Declaration, files: Sequence[Path]) -> int:
     """1 if the ids, in all splits, run from 1 to the length of a plain list of names. Otherwise 0."""
     if declared.numbered:
         return 0
     used: set[int | None] = set()
     for path in files:
-        if declarations.of(path) is declared and _LOOKS_RIGHT.match(_head(path)):
+        if _LOOKS_RIGHT.match(_head(path)):
             used.update(_id(words[0]) for _, words in _lines(path))
             if 0 in used:
                 return 0
