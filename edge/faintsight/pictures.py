@@ -81,12 +81,18 @@ def read_picture(path: Path) -> Array:
     cut_jpeg = content.startswith(b"\xff\xd8") and content.rfind(b"\xff\xd9") < content.find(b"\xff\xda")
     if cut_jpeg or (content.startswith(b"\x89PNG") and content.rfind(b"IEND") < 0):
         raise InputError(path, "the file is cut off", COPY_AGAIN)
+    if (pixels := decode_picture(content, path)) is None:
+        raise InputError(path, "is damaged, cut off or not a picture", COPY_AGAIN)
+    return pixels
+
+
+def decode_picture(content: bytes, path: Path) -> Array | None:
+    """None if OpenCV cannot decode it. `path` is for messages."""
     read_header(path, content)
     with blame(path, COPY_AGAIN, cv2.error):
         pixels: Array | None = cv2.imdecode(np.frombuffer(content, np.uint8), FULL_DEPTH)
-    if pixels is None:
-        raise InputError(path, "is damaged, cut off or not a picture", COPY_AGAIN)
-    check_size(pixels.shape[1], pixels.shape[0], path)
+    if pixels is not None:
+        check_size(pixels.shape[1], pixels.shape[0], path)
     return pixels
 
 

@@ -73,6 +73,12 @@ def test_exif_rotation_is_applied(tmp_path):
             "a.TIFF",
             lambda path, stack: tifffile.imwrite(path, stack, photometric="minisblack", bigtiff=True, byteorder=">"),
         ),
+        ("lzw.tif", lambda path, stack: cv2.imwritemulti(str(path), list(stack))),
+        (
+            "tiles.tif",
+            lambda path, stack: tifffile.imwrite(path, stack, tile=(32, 32), compression="zlib", predictor=True),
+        ),
+        ("imagej.tif", lambda path, stack: tifffile.imwrite(path, stack, imagej=True, truncate=True)),
         ("a.mkv", lambda path, stack: encode(path, stack, "ffv1", "gray16le")),
     ],
 )
@@ -81,6 +87,13 @@ def test_stacks_keep_every_frame_at_full_depth(tmp_path, name, write):
     frames = list(open_source(tmp_path / name))
     assert [frame.index for frame in frames] == list(range(6))
     assert np.array_equal([frame.pixels for frame in frames], STACK)
+
+
+def test_a_preview_is_no_frame(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(STACK[0])
+        file.write(STACK[0, ::4, ::4], subfiletype=1)
+    assert [(frame.name, frame.pixels.shape) for frame in open_source(tmp_path / "a.tif")] == [("a.tif", (120, 160))]
 
 
 def test_a_stack_in_a_folder_gives_all_its_pages(tmp_path):

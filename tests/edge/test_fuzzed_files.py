@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import suppress
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -98,6 +99,18 @@ def test_raw_mstar(tmp_path):
         path.write_bytes(variant)
         with suppress(InputError):
             assert np.array_equal(read_picture(path), magnitude), variant
+
+
+def test_a_tiff_stack(tmp_path):
+    cv2.imwritemulti(str(path := tmp_path / "a.tif"), [np.eye(8, dtype=np.uint16)] * 2)
+    content, refused = path.read_bytes(), 0
+    for place in np.random.default_rng(0).integers(len(content), size=150 * SCALE):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :])
+        try:
+            assert list(faintsight.open_source(path))
+        except InputError:
+            refused += 1
+    assert refused
 
 
 def test_a_config(tmp_path):

@@ -18,7 +18,7 @@ def stack_in(path: Path) -> tuple[int, Iterator[Array]] | None:
     """The length and the pages of a TIFF stack or a FITS cube. None for a single picture."""
     if path.suffix.lower() in fits.SUFFIXES:
         return (planes, fits.read_planes(path)) if (planes := fits.count_planes(path)) > 1 else None
-    pages = tiff.count_pages(path)
+    pages = tiff.find_pages(path)
     return (pages.total, tiff.read_pages(path, pages)) if pages.total > 1 or pages.cut_off else None
 
 
