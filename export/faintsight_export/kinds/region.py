@@ -15,6 +15,7 @@ from faintsight.detectors.region.search import TILES
 from faintsight_export.agreement import proven
 from faintsight_export.graphs import from_torch
 from faintsight_train.model import Model
+from faintsight_train.region.marks import MEMORY
 from faintsight_train.region.training import fitted_networks, load_pair
 
 _BATCH = 4
@@ -30,6 +31,7 @@ def freeze(model: Model) -> Bundle:
     }
     inputs = {"chips": (_BATCH, channels, CHIP, CHIP), "context": (_BATCH, CONTEXT)}
     files[JUDGE] = from_torch(pair.judge, inputs, ["verdict"])
+    files[MEMORY] = model.file(MEMORY).getvalue()
     return proven(bundle.changed(files), fitted_networks(model), [model.samples], _shapes(), {"polarity": "bright"})
 
 

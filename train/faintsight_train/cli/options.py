@@ -12,7 +12,8 @@ from faintsight.errors import InputError, log
 from faintsight.output import check_free
 from faintsight.pipeline import settings_for
 from faintsight.settings import resolve
-from faintsight_train.data.dataset import LabelOptions
+from faintsight_train.data.options import add_label_options as add_label_options
+from faintsight_train.data.options import label_options as label_options
 from faintsight_train.job import Job
 from faintsight_train.model import CARD, Model
 from faintsight_train.reports.page import Page
@@ -23,15 +24,6 @@ def whole(text: str) -> int:
     if not 0 <= (value := int(text)) < 2**32:
         raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0")
     return value
-
-
-def add_label_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--xy", choices=["centre", "corner"], help="what x, y mean in a CSV that also has w, h")
-    parser.add_argument("--unlabelled", choices=["empty", "skip"], help="what a picture without a label file is")
-
-
-def label_options(arguments: argparse.Namespace) -> LabelOptions:
-    return LabelOptions(getattr(arguments, "xy", None), getattr(arguments, "unlabelled", None))
 
 
 def add_job_options(parser: argparse.ArgumentParser, methods: Sequence[str], default: str) -> None:
@@ -74,7 +66,7 @@ def run_job(
         seed=arguments.seed,
         start=start,
         settings=settings_for(start.changed(settings=inherited), layers) if start else resolve(layers),
-        labels=label_options(arguments),
+        labels=label_options(arguments, training=True),
         credits=arguments.credit,
         options=extra,
     )

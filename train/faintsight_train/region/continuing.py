@@ -15,12 +15,17 @@ from faintsight_train.nets.frozen import fold, load_from_bundle, unfold
 from faintsight_train.region.networks import Pair
 
 
+def networks_of(bundle: Bundle) -> Pair:
+    pair = Pair(bundle.weights(RegionWeights).channels, len(bundle.manifest.labels))
+    pair.proposer = load_from_bundle(pair.proposer, bundle, next(iter(TILES)))
+    pair.judge = load_from_bundle(pair.judge, bundle, JUDGE)
+    return pair
+
+
 def continued(start: Bundle, channels: int, classes: Sequence[str], run: Callable[[nn.Module], object]) -> Pair:
     """Classes that keep their name keep their weights. Colour that the bundle never saw starts with no say."""
     known = [label.casefold() for label in start.manifest.labels]
-    old = Pair(start.weights(RegionWeights).channels, len(known))
-    old.proposer = load_from_bundle(old.proposer, start, next(iter(TILES)))
-    old.judge = load_from_bundle(old.judge, start, JUDGE)
+    old = networks_of(start)
     fresh = Pair(channels, len(classes))
     folded = fold(fresh)
     weights, stored = folded.state_dict(), old.state_dict()

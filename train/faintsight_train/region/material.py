@@ -42,6 +42,9 @@ class Material:
     described: list[str]
     """A line about each DATA argument."""
 
+    def whole(self) -> list[Example]:
+        return [example for example in self.training + self.held if not example.partial]
+
 
 class Shelf:
     """Keeps arrays in memory while there is room, and after that in files that vanish with the process."""
@@ -75,7 +78,7 @@ def gather(job: Job, shelf: Shelf) -> Material:
         if not dataset.labelled and job.labels.unlabelled != "empty":
             remedy = "give COCO, YOLO or VOC labels, or add --unlabelled empty if it holds no objects"
             raise InputError(dataset.path, "has no labels", remedy)
-        for name in getattr(dataset, "classes", ()):
+        for name in dataset.classes:
             spelling.setdefault(name.casefold(), name)
         examples = [replace(e, pixels=shelf.keep(e.pixels)) for e in _read(dataset, spelling)]
         objects = sum(len(example.objects) for example in examples)
@@ -85,13 +88,14 @@ def gather(job: Job, shelf: Shelf) -> Material:
         some, others = hold_out_sequences([e for e in examples if not e.partial], job.seed)
         training += some + [e for e in examples if e.partial]
         held += others
-    if not any(len(example.objects) or len(example.negatives) for example in training):
-        raise InputError(job.data[0], "no labelled objects are left to train on", "give frames with boxes")
+    if not training:
+        raise InputError(job.data[0], "no frames are left to train on", "give frames with labels")
     training, held = _without_repeats(training, held)
     taught = Counter(label for example in training for label in example.labels)
-    _describe(training, held, [name for name in spelling.values() if taught[name]])
+    classes = [name for name in spelling.values() if taught[name]]
+    _describe(training, held, classes)
     colour = 2 * sum(_in_colour(example.pixels) for example in training) > len(training)
-    return Material(training, held, [name for name in spelling.values() if taught[name]], colour, described)
+    return Material(training, held, classes, colour, described)
 
 
 def _read(dataset: Dataset, spelling: dict[str, str]) -> Iterator[Example]:
