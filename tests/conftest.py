@@ -42,3 +42,9 @@ def _undo_what_main_changes():
     signal.signal(signal.SIGTERM, handler)
     log = logging.getLogger("faintsight")
     log.handlers, log.propagate = [], True
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    """No test touches the user's cache, or resumes another's tasks."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
