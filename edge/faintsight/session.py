@@ -9,6 +9,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
+
 from faintsight import loop
 from faintsight.bundle import Bundle
 from faintsight.entries import Run
@@ -47,6 +49,7 @@ def run(
     `outputs` opens the sinks other than the link and the recorder. `record_to` is a folder for this run's recording
     alone, in place of a numbered one in `record.folder`.
     """
+    cv2.setNumThreads(settings.threads)
     health, watchdog, networks = Health(), Watchdog(), Networks(bundle, settings)
     identity, recorder = identity or Run(), None
     with source, ExitStack() as stack:

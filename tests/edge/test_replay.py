@@ -1,5 +1,6 @@
 """`run --record`, and `run` on what it wrote."""
 
+import hashlib
 import json
 import time
 
@@ -9,16 +10,24 @@ import pytest
 
 from faintsight import Listener, open_source
 from faintsight.bundle import open_bundle
+from faintsight.pose import Pose
 from faintsight.recording import read_recording, recordings_in
 from faintsight.recording.layout import Heading
 from faintsight.recording.provenance import REPLAYED
 from faintsight.recording.writer import Entry, PartWriter
 from faintsight.settings.layers import TYPES
 from faintsight.sources.cameras.shot import Shot
-from helpers import start, wait_for
+from helpers import ROOT, start, wait_for
 from recording_helpers import pair, record, run_camera
 
 MOVERS = "sim:movers,width=128,height=96,objects=2,frames=12"
+GEO = {"geo.fov": 32, "geo.pitch": -80, "geo.ground_above_takeoff": 12}
+
+
+def flying(frame):
+    north = frame.t / 7777
+    frame.pose = Pose(48 + north, 11.1, (3.3, -1.7, 359 + frame.t), altitude=600.0, above_takeoff=100 + frame.t)
+    frame.utc = 1.7e9 + frame.t
 
 
 def unmarked(lines):
@@ -29,7 +38,7 @@ def unmarked(lines):
 @pytest.mark.parametrize(
     ("bundle", "scene", "settings"),
     [
-        ("point", "frames=30,bits=16,snr=-9", {"polarity": "dark", "min_score": 0.0}),
+        ("point", "frames=30,bits=16,snr=-9", {"polarity": "dark", "min_score": 0.3, "track.hits": 4}),
         ("transient", "frames=90,snr=4", {"transient.speed": "15:90", "min_score": 0.2}),
     ],
 )
@@ -38,13 +47,42 @@ def test_a_replay_gives_a_cameras_run_digit_for_digit(cli, tmp_path, bundle, sce
     jitter = np.random.default_rng(0)
     frames = open_source(f"sim:movers,width=128,height=96,objects=2,{scene}")
     shots = [Shot(f.pixels, f.index / 27.3 + jitter.uniform(0, 0.003)) for f in frames if f.index != 17]
-    live = run_camera(bundle, shots, {**settings, "fps": 30, "record.folder": str(tmp_path / "flights")})
+    settings = {**settings, **GEO, "fps": 30, "record.folder": str(tmp_path / "flights")}
+    live = run_camera(bundle, shots, settings, flying)
     lines = [report.to_dict() for report in live]
-    assert sum(len(line["detections"]) for line in lines) >= 3
-    assert unmarked(cli("run", bundle, "flights").ok().lines) == lines
+    assert sum({"track", "lat"} <= row.keys() for line in lines for row in line["detections"]) >= 3
+    assert unmarked(cli("run", bundle, "flights", "--record", "again").ok().lines) == lines
     assert unmarked(cli("run", bundle, "flights/run-0001", "--fps", 30).ok().lines) == lines
-    recording = read_recording("flights")
+    recording, again = read_recording("flights"), read_recording("again")
     assert [recording.report(position).to_dict() for position in range(len(recording))] == lines
+    # A camera's last frame is not known to be its last, so it ends no track.
+    tracks = [report.tracks for report in live[:-1]]
+    assert [again.report(position).tracks for position in range(len(again) - 1)] == tracks
+    assert all(track.utc for track in again.tracks())
+
+
+def test_a_replay_can_correct_the_mounting_and_the_ground(cli, tmp_path):
+    shots = [Shot(frame.pixels, frame.t) for frame in open_source(MOVERS)]
+    run_camera("point", shots, {**GEO, "record.folder": str(tmp_path / "flights")}, flying)
+    first, *corrected = (
+        cli("run", "point", "flights", "--set", change).ok().lines[5]["detections"][0]
+        for change in ("threads=1", "geo.mount=level", "geo.ground_altitude=450")
+    )
+    assert all(row["x"] == first["x"] and row["lat"] != first["lat"] for row in corrected)
+
+
+def test_a_recording_of_the_first_release_opens_and_replays(cli):
+    """Never write this file again: it stands for those in the field. A later format gets a file of its own."""
+    recording = read_recording(ROOT / "tests/recordings/format-1")
+    frames = [recording.frame(position) for position in range(len(recording))]
+    assert hashlib.sha256(b"".join(frame.pixels.tobytes() for frame in frames)).hexdigest()[:16] == "ddd2bdc8facb41a4"
+    last = frames[-1]
+    assert (last.index, last.pixels.dtype, last.pixels.shape) == (9, np.uint16, (32, 40))
+    assert (last.t, last.utc - 1.7e9, *last.pose.attitude) == pytest.approx((0.3, 0.3, 3.3, -1.7, 359.3))
+    [track] = recording.tracks()
+    [row] = cli("run", "point", recording.path).ok().lines[-1]["detections"]
+    assert (row["x"], row["y"]) == pytest.approx((track.x, track.y), abs=1)
+    assert (row["lat"], row["lon"]) == pytest.approx((track.position.lat, track.position.lon), abs=1e-4)
 
 
 def test_stills_keep_their_names_and_sizes(cli, tmp_path):

@@ -7,9 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import cv2
 
 from faintsight import session
 from faintsight.bundle import Bundle, open_bundle
@@ -25,9 +22,6 @@ from faintsight.sinks.jsonl import JsonLines
 from faintsight.sources import open_with
 from faintsight.sources.recording import is_recording
 from faintsight.stopping import Stop, stop_on_signals
-
-if TYPE_CHECKING:
-    from faintsight.recording import Recording
 
 _FOR_ONE_RUN = ("draw", "record", "tracks")
 """Outputs that could not tell several runs' frames apart."""
@@ -79,13 +73,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace, stop: Stop) -> int:
-    bundle = open_bundle(arguments.bundle)
-    settings = options.settings_from(arguments, bundle)
-    if not (spec := settings.camera.source if arguments.source == "config" else arguments.source):
+    bundle, spec = open_bundle(arguments.bundle), arguments.source
+    if spec == "config" and not (spec := options.settings_from(arguments, bundle).camera.source):
         raise InputError("config", "camera.source is not set", "set it in the file given with --config")
     if is_recording(Path(spec)):
         return _replay(arguments, bundle, Path(spec), stop)
-    return _search(arguments, bundle, settings, spec, stop)
+    return _search(arguments, bundle, options.settings_from(arguments, bundle), spec, stop)
 
 
 def _search(arguments: argparse.Namespace, bundle: Bundle, settings: Settings, spec: str | Path, stop: Stop) -> int:
@@ -131,25 +124,19 @@ def _replay(arguments: argparse.Namespace, bundle: Bundle, path: Path, stop: Sto
     from faintsight.recording.provenance import replay_settings
 
     recordings, layers = recordings_in(path), options.layers_from(arguments)
-
-    def settings_of(recording: Recording) -> Settings:
-        settings = replay_settings(recording, bundle, layers)
-        cv2.setNumThreads(settings.threads)
-        return settings
-
-    if len(recordings) == 1:
-        return _search(arguments, bundle, settings_of(recordings[0]), recordings[0].path, stop)
-    if single := next((name for name in _FOR_ONE_RUN if getattr(arguments, name)), None):
+    if recordings[1:] and (single := next((name for name in _FOR_ONE_RUN if getattr(arguments, name)), None)):
         cause = f"holds the recordings of {len(recordings)} runs, and --{single} takes one"
         raise InputError(path, cause, f"name one, such as {recordings[-1].path}")
+    runs = [(recording.path, replay_settings(recording, bundle, layers)) for recording in recordings]
+    place, settings = runs[0]
+    if len(runs) == 1:
+        return _search(arguments, bundle, settings, place, stop)
     with ExitStack() as stack:
-        opened = _lines(arguments, options.settings_from(arguments, bundle), path)
-        lines = [_KeptOpen(stack.enter_context(closing(sink))) for sink in opened]
+        lines = [_KeptOpen(stack.enter_context(closing(sink))) for sink in _lines(arguments, settings, path)]
         failure = None
-        for recording in takewhile(lambda _: not stop.requested, recordings):
-            settings = settings_of(recording)
-            source = open_with(recording.path, settings)
-            source.marks["recording"] = name_of(recording.path)
+        for place, settings in takewhile(lambda _: not stop.requested, runs):
+            source = open_with(place, settings)
+            source.marks["recording"] = name_of(place)
             try:
                 session.run(bundle, settings, source, lambda: lines, stop)
             except InputError as error:

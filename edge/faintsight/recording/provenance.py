@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -24,6 +24,8 @@ from faintsight.sources.base import Source
 _THRESHOLDS = {"min_score", "false_alarms"}
 _SHAPING = {*_THRESHOLDS, "polarity", "threads", "point", "transient", "region", "chips", "track", "geo"}
 """The settings and sections that a replay takes over."""
+_STATED_GROUND = {"geo.ground_altitude", "geo.ground_above_takeoff"}
+"""Only one of them may be set, so the user's replaces both."""
 _SHAPING_FILES = ("ignore", "classify")
 _HARMLESS_TEXT = {"transient.speed", "camera.size", "camera.fourcc"}
 _HARMLESS_TYPES = (inspect.BoolType, inspect.IntType, inspect.FloatType, inspect.LiteralType, inspect.NoneType)
@@ -56,17 +58,19 @@ def heading_for(bundle: Bundle, settings: Settings, source: Source, run: str) ->
     )
 
 
-def replay_settings(recording: Recording, bundle: Bundle, layers: Iterable[Layer]) -> Settings:
+def replay_settings(recording: Recording, bundle: Bundle, layers: Sequence[Layer]) -> Settings:
     """The bundle's own settings, then the recorded ones, then `layers`.
 
     Another bundle keeps its own threshold and defaults, and gets only what the user had chosen.
     """
     heading, own = recording.heading, settings_for(bundle)
     same = heading.bundle_sha256 == fingerprint(bundle)
+    overruled = _STATED_GROUND if any(key in _STATED_GROUND for _, values in layers for key in values) else set()
     taken = {
         key: value
         for key, value in heading.settings.items()
         if key in REPLAYED
+        and key not in overruled
         and (same or (key in heading.chosen and key not in _THRESHOLDS))
         and msgspec.json.encode(value) != msgspec.json.encode(value_of(own, key))
     }

@@ -43,7 +43,7 @@ class JsonLines:
                 written += file.write(encoded[written:])
         except OSError as error:
             if written and file.seekable():
-                file.truncate(file.tell() - written)
+                file.seek(file.truncate(file.tell() - written))
             raise InputError(self._path, error.strerror or str(error), CANNOT_WRITE) from error
 
     def _open(self) -> io.FileIO:

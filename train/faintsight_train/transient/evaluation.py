@@ -20,6 +20,7 @@ from faintsight.frame import Frame
 from faintsight.pictures import name_of
 from faintsight.pipeline import Pipeline
 from faintsight.settings import Settings
+from faintsight.settings.track import TrackSettings
 from faintsight_train.data.dataset import Dataset, LabelOptions, Part
 from faintsight_train.point.scoring import HIT_RADIUS
 from faintsight_train.reports.page import Page
@@ -37,7 +38,9 @@ _COLUMNS = [name for r in _RADII for name in (f"Coverage, {r:g} px", f"Strays a 
 def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOptions, runner: Runner) -> Page:
     threshold = Pipeline(bundle, settings).min_score
     rows, pictures, outcomes, frames, minutes = [], [], [], 0, 0.0
-    lowered = msgspec.structs.replace(settings, min_score=min(threshold, _LOWEST_SCORE), false_alarms=None)
+    lowered = msgspec.structs.replace(
+        settings, min_score=min(threshold, _LOWEST_SCORE), false_alarms=None, track=TrackSettings(enabled=False)
+    )
     parts = Dataset(data, labels, lenient=True).parts
     tasks = [_task(bundle, lowered, part) for part in parts]
     for part, searched in zip(parts, runner.map(tasks, f"evaluating {data.name}"), strict=True):
