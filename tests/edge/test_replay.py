@@ -40,6 +40,7 @@ def unmarked(lines):
     [
         ("point", "frames=30,bits=16,snr=-9", {"polarity": "dark", "min_score": 0.3, "track.hits": 4}),
         ("transient", "frames=90,snr=4", {"transient.speed": "15:90", "min_score": 0.2}),
+        ("aerial-thermal", "frames=20,sigma=3,snr=50,ground=1", {"min_score": 0.0, "track.enabled": True}),
     ],
 )
 def test_a_replay_gives_a_cameras_run_digit_for_digit(cli, tmp_path, bundle, scene, settings):

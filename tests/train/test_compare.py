@@ -7,15 +7,11 @@ import numpy as np
 import pytest
 
 from faintsight.bundle import open_bundle
+from faintsight.pipeline import settings_for
 from faintsight.sim.spots import add_spot, energy_for_peak
 from faintsight.tracks import Track
-from faintsight_train.compare.finds import Find
+from faintsight_train.compare.finds import Find, find_tracks
 from faintsight_train.compare.matching import twins
-
-
-@pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 def find(start, end, x=0.0, y=0.0, vx=100.0, vy=0.0, step=1 / 30, side=2):
@@ -109,9 +105,6 @@ def test_the_rate_can_be_chosen_and_a_bundle_that_finds_nothing_hides_nothing(cl
 
 
 def test_a_mover_that_no_frame_shows_is_seen_in_its_picture(cli, tmp_path):
-    from faintsight.pipeline import settings_for
-    from faintsight_train.compare.finds import find_tracks
-
     stack = np.random.default_rng(0).normal(100, 2, (150, 96, 160)).astype(np.float32)
     for index, image in enumerate(stack):
         add_spot(image, 10 + 0.9 * index, 40, 0.9, energy_for_peak(6, 0.9))
@@ -119,8 +112,8 @@ def test_a_mover_that_no_frame_shows_is_seen_in_its_picture(cli, tmp_path):
     transient = open_bundle("transient")
     settings = settings_for(transient, [("test", {"fps": 60, "transient.speed": "30:90"})])
     [found] = find_tracks(transient, settings, "a.npy").tracks
-    brightest = cv2.minMaxLoc(found.picture)[3]
-    assert np.hypot(*np.subtract(brightest, 24)) <= 3
+    brightest = cv2.minMaxLoc(found.picture[12:-12, 12:-12])[3]
+    assert np.hypot(*np.subtract(brightest, 12)) <= 3
 
 
 def test_recordings_that_fail_are_named_and_the_rest_compared(cli, tmp_path):

@@ -113,22 +113,23 @@ def test_evaluate_gives_one_result_on_any_number_of_cores_and_goes_on_past_a_bad
     assert "000055.png" in result.err.splitlines()[-1]
 
 
-@pytest.mark.parametrize("bundle", ["point", "transient"])
+@pytest.mark.parametrize("bundle", ["point", "transient", "aerial-thermal"])
 def test_evaluate_names_the_clips_that_failed_and_counts_the_others(cli, tmp_path, bundle):
     (tmp_path / "clips").mkdir()
     stack = np.array([frame.pixels for frame in open_source("sim:movers,width=64,height=48,frames=20,objects=1")])
     for name, frame in ("good", 3), ("mislabelled", 99):
         np.save(f"clips/{name}.npy", stack)
-        (tmp_path / f"clips/{name}.csv").write_text(f"frame,x,y\n{frame},9,9\n")
+        (tmp_path / f"clips/{name}.csv").write_text(f"frame,x,y,w,h\n{frame},9,9,4,4\n")
     (tmp_path / "clips/broken.mp4").write_bytes(b"no video")
-    result = cli("evaluate", bundle, "clips", "--fps", 30, "--workers", 1, "--report", "page.html")
+    result = cli("evaluate", bundle, "clips", "--fps", 30, "--xy", "centre", "--workers", 1, "--report", "page.html")
     assert result.status == 2
     figures, _, failed = result.out.partition("Failed")
     assert "clips/broken.mp4: is damaged" in failed
-    if bundle == "point":
+    if bundle != "transient":
         assert "20 frames, 1 objects" in figures
         assert "mislabelled.npy: has 20 frames" in failed
     else:
         assert "good.npy" in figures
-    assert "broken.mp4" in (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text()
+    assert "broken.mp4" in page and "<figcaption>good.npy" in page
     cli("evaluate", bundle, "clips/broken.mp4", "--fps", 30).refused("broken.mp4")

@@ -18,7 +18,7 @@ from faintsight.report import Status
 from faintsight.settings import Settings
 from faintsight.sources import open_with
 from faintsight.tracks import Track
-from faintsight_train.reports.page import close_up, stretched, surroundings
+from faintsight_train.reports.page import stretched, surroundings
 
 _SMALLEST_HALF, _LARGEST_HALF = 24, 96
 _STACK_SECONDS, _STACK_FRAMES, _STACK_BYTES = 0.25, 64, 100_000_000
@@ -88,8 +88,8 @@ def _picture(track: Track, found: Detections, recent: deque[Frame]) -> tuple[Arr
     half = int(np.clip(max(track.w, track.h), _SMALLEST_HALF, _LARGEST_HALF))
     moving = {"track", "vx"} <= found.extra.keys()
     own = np.flatnonzero(found.extra["track"] == track.track if moving else [])
-    if not len(own):
-        return close_up(now.pixels, x, y, half), (now.index, x, y)
-    vx, vy = (found.extra[name][own[0]] for name in ("vx", "vy"))
-    cuts = [surroundings(f.pixels, x + vx * (f.t - now.t), y + vy * (f.t - now.t), half) for f in recent]
-    return stretched(np.ma.masked_invalid(cuts).mean(0).filled(np.nan)), (now.index, x, y)
+    vx, vy = (found.extra[name][own[0]] if len(own) else 0.0 for name in ("vx", "vy"))
+    frames = recent if len(own) else [now]
+    cuts = [surroundings(f.pixels, x + vx * (f.t - now.t), y + vy * (f.t - now.t), half) for f in frames]
+    # A warm horizon at the picture's edge must not take the contrast from a faint object in its middle.
+    return stretched(np.ma.masked_invalid(cuts).mean(0).filled(np.nan), half // 2), (now.index, x, y)

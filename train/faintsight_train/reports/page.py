@@ -85,10 +85,11 @@ def surroundings(pixels: Array, x: float, y: float, half: int) -> Array:
     return square
 
 
-def stretched(values: Array) -> Array:
-    """From 0 to 255, with NaN as 0."""
-    low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
-    shown: Array = np.nan_to_num((values - low) * (255 / (high - low or 1))).astype(np.uint8)
+def stretched(values: Array, rim: int = 0) -> Array:
+    """From 0 to 255, with NaN as 0. The outer `rim` pixels have no say in that, and may burn out."""
+    inner = values[rim : len(values) - rim, rim : values.shape[1] - rim]
+    low, high = np.fmin.reduce(inner, None), np.fmax.reduce(inner, None)
+    shown: Array = np.nan_to_num((values - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
     return shown
 
 
