@@ -66,7 +66,7 @@ def unfold(net: _Net, folded: nn.Module, run: Callable[[nn.Module], object]) -> 
                 variance, mean = moments[sources[before]]
                 weight = net.get_parameter(f"{before}.weight")
                 lengths = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
-                weight /= lengths[:, None, None, None]
+                weight.div_(lengths[:, None, None, None])
                 variance = variance / lengths**2
                 norm.load_state_dict(
                     {

@@ -91,7 +91,7 @@ class RegionLoss:
         quality = ((overlap.detach() - _MATCHED) / (_GOOD - _MATCHED)).clamp(0, 1) * matched
         wanted = functional.one_hot(on(chosen.classes.clip(0)), said.shape[1] - 4) * quality[:, None]
         naming = functional.binary_cross_entropy_with_logits(said[:, 4:], wanted, reduction="sum")
-        return cast(Tensor, total + 2 * (naming + (misfit * matched).sum()) / _CHIPS)
+        return total + 2 * (naming + (misfit * matched).sum()) / _CHIPS
 
     def _candidates(self, number: int, mosaic: Mosaic, maps: Array) -> _Chosen:
         """What the proposer offers, and the objects that it missed. It also tells the sampler how things went."""

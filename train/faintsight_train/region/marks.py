@@ -19,6 +19,7 @@ from faintsight.boxes import overlaps
 from faintsight.detectors.region.detector import RegionWeights
 from faintsight.detectors.region.judging import judge
 from faintsight.detectors.region.picture import Picture
+from faintsight.detectors.region.proposals import CONTEXT
 from faintsight.detectors.region.search import Search
 from faintsight.errors import InputError
 from faintsight.progress import tracked
@@ -26,7 +27,7 @@ from faintsight_train.data.examples import Example, inside
 from faintsight_train.job import Job
 from faintsight_train.nets.frozen import TorchNetwork
 from faintsight_train.nets.loop import fit
-from faintsight_train.region.networks import Pair
+from faintsight_train.region.networks import GATHERED, Pair
 
 MEMORY = "memory.npy"
 _REMEMBERED, _REMEMBERED_FRAMES = 1500, 200
@@ -104,7 +105,7 @@ def _judged(pair: Pair, weights: RegionWeights, pixels: Array, invert: bool) -> 
     proposals = Search(lambda _: TorchNetwork(pair.proposer), weights.channels, weights.levels).propose(
         picture, _PROPOSED
     )
-    given = [np.empty((0, pair.judge.mix[0].in_channels), np.float32)]  # type: ignore[arg-type]
+    given = [np.empty((0, GATHERED + CONTEXT), np.float32)]
     with pair.judge.mix.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0].flatten(1).numpy())):
         some = proposals.take(slice(_REMEMBERED))
         boxes = judge(TorchNetwork(pair.judge), picture, some, weights.channels).boxes if len(some.odds) else some.boxes

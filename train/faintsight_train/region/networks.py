@@ -9,6 +9,8 @@ from torch.nn import functional
 from faintsight.detectors.region.proposals import CONTEXT, FEATURES
 from faintsight_train.nets.frozen import conv
 
+GATHERED = 128
+"""The features that the judge draws from a chip."""
 _SOFT_LIMIT = 2.0
 """In spreads of the frame. A fire then looks no brighter than a hot engine."""
 _HARD_LIMIT = 6.0
@@ -65,8 +67,8 @@ class Judge(nn.Module):
         self.body = nn.Sequential(
             _Residual(24), conv(24, 48, 2), _Residual(48), _Residual(48), conv(48, 64, 2), _Residual(64)
         )
-        self.gather = conv(64, 128, 1, 0, 4)
-        self.mix = conv(128 + CONTEXT, 128, 1, 0, 1)
+        self.gather = conv(64, GATHERED, 1, 0, 4)
+        self.mix = conv(GATHERED + CONTEXT, 128, 1, 0, 1)
         self.head = nn.Linear(128, 4 + classes)
         with torch.no_grad():
             self.head.weight *= 0.1

@@ -25,7 +25,7 @@ def spoil(pixels: Array, objects: Array, rng: np.random.Generator) -> Array:
         pixels[1:] += rng.normal(0, 0.03 * (not pale), (2, 1, 1))
     if noisy:
         grey += np.float32(rng.uniform(0, 0.06)) * rng.standard_normal(grey.shape, np.float32)
-        grey += rng.normal(0, rng.uniform(0, 0.02), side).astype(np.float32)
+        grey += np.float32(rng.uniform(0, 0.02)) * rng.standard_normal(side, np.float32)
     if specked:
         for x, y, w, h in rng.integers((0, 0, 1, 1), (side, side, 3, 3), (rng.integers(1, 8), 4)):
             grey[y : y + h, x : x + w] = rng.choice([-1, 1]) * np.exp(rng.uniform(-1, 3))

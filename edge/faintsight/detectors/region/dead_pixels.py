@@ -20,7 +20,9 @@ def repaired(grey: Array, spread: float) -> Array:
         return grey
     usual = median[y, x].astype(np.float32)
     around = grey[(y + _ROWS).clip(0, grey.shape[0] - 1), (x + _COLUMNS).clip(0, grey.shape[1] - 1)]
-    dead = np.count_nonzero((around - usual) / (grey[y, x] - usual) > _SPILL, axis=0) < 3
+    # As shares of the leap. The ground is the second lowest, since one neighbour may be stuck the other way.
+    rises = np.sort((around - usual) / (grey[y, x] - usual), axis=0)
+    dead = rises[-3] - rises[1] < _SPILL * (1 - rises[1])
     if dead.any():
         grey = grey.copy()
         grey[y[dead], x[dead]] = usual[dead]

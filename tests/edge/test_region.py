@@ -1,0 +1,135 @@
+import itertools
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import faintsight
+from faintsight.boxes import overlaps, suppress_boxes
+from faintsight.bundle import open_bundle
+from faintsight.check import verify
+from faintsight.detectors.region.dead_pixels import repaired
+from faintsight.detectors.region.picture import CHIP, Picture, chip_sides
+from faintsight.detectors.region.search import spans
+from faintsight.errors import InputError
+from figures import ground, with_figures
+
+PLACES = [(40, 50), (150, 130), (260, 60), (300, 200)]
+FRAME = with_figures(ground(320, 256), PLACES)
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return faintsight.load("aerial-thermal", min_score=0.2)
+
+
+def hits(found, places):
+    """For each place, the number of detections on it."""
+    x, y = np.transpose(places)
+    return np.count_nonzero(np.hypot(found.x[:, None] - x, found.y[:, None] - y) < 6, axis=0).tolist()
+
+
+def test_the_shipped_bundle_finds_and_names_figures(pipeline):
+    verify(open_bundle("aerial-thermal"))
+    found = pipeline.process(FRAME)
+    assert hits(found, PLACES) == [1] * 4
+    assert set(found.label[:4]) == {"Person"}
+    assert np.all((found.h[:4] > 14) & (found.h[:4] < 28) & (found.w[:4] < found.h[:4]))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        FRAME.astype(np.uint16) * 2 + 7300,
+        FRAME.astype(np.int32) * 1000 - 2_000_000_000,
+        FRAME / 255e3 + 290,
+        FRAME.astype(">u2"),
+        np.dstack([FRAME] * 3),
+        np.asfortranarray(FRAME),
+    ],
+    ids=["counts", "int32", "kelvin", "big-endian", "colour", "columns first"],
+)
+def test_type_gain_and_pedestal_make_no_difference(pipeline, changed):
+    expected, found = pipeline.process(FRAME), pipeline.process(changed)
+    assert np.allclose(found.score[:4], expected.score[:4], atol=0.01)
+    assert np.allclose(found.x[:4], expected.x[:4], atol=0.05)
+
+
+def test_black_hot(pipeline):
+    found = faintsight.load("aerial-thermal", min_score=0.2, polarity="dark").process(255 - FRAME)
+    assert np.allclose(found.score[:4], pipeline.process(FRAME).score[:4], atol=0.02)
+    with pytest.raises(InputError, match="black-hot"):
+        faintsight.load("aerial-thermal", polarity="both")
+
+
+def test_dead_pixels_and_a_fire(pipeline):
+    counts = FRAME.astype(np.uint16) + 7300
+    counts[150:250, 10:90] = 50_000
+    dead = np.random.default_rng(0).integers(counts.size, size=200)
+    counts.flat[dead[:100]], counts.flat[dead[100:]] = 0, 65535
+    counts[:, 151], counts[50, 40:42] = 0, 65535
+    untouched, found = counts.copy(), pipeline.process(counts)
+    assert hits(found, PLACES) == [1] * 4
+    assert found.score[:4].mean() > pipeline.process(FRAME).score[:4].mean() - 0.1
+    assert np.array_equal(counts, untouched)
+
+
+def test_repair_leaves_what_optics_could_have_made():
+    peak = np.zeros((15, 15), np.float32)
+    peak[7, 7] = 1000
+    blurred = cv2.GaussianBlur(peak, (0, 0), 0.8)
+    assert repaired(blurred, 1.0) is blurred
+    assert not repaired(peak, 1.0).any()
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.integers(1, 20_000), st.sampled_from([256, 320, 512, 640]))
+def test_tiles_answer_for_every_pixel_once_and_see_around_it(length, tile):
+    parts = spans(length, tile)
+    assert (parts[0][:2], parts[-1][2]) == ((0, 0), length)
+    assert parts[-1][0] + tile >= length
+    for (start, _, seam), (following, same_seam, _) in itertools.pairwise(parts):
+        assert seam == same_seam
+        assert min(start + tile - seam, seam - following) >= 64
+
+
+def test_no_object_is_doubled_or_lost_at_a_seam(pipeline):
+    (_, _, x), (_, _, y) = spans(1100, 640)[0], spans(860, 512)[0]
+    offsets = list(enumerate(range(-6, 7)))
+    places = [(x + by, 20 + 30 * n) for n, by in offsets] + [(20 + 40 * n, y + by) for n, by in offsets] + [(x, y)]
+    assert hits(pipeline.process(with_figures(ground(1100, 860), places)), places) == [1] * len(places)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (33, 5), (257, 321)])
+def test_any_size(pipeline, shape):
+    found = pipeline.process(np.random.default_rng(0).integers(0, 255, shape, np.uint8))
+    assert np.all(found.x + found.w / 2 <= shape[1] - 0.499)
+
+
+@pytest.mark.parametrize("box", [(100.3, 80.7, 9, 19), (150, 120, 70, 40), (160.5, 130, 140, 150)])
+def test_a_chip_is_centred_on_its_box_at_every_level(box):
+    rows, columns = np.mgrid[:256, :320].astype(np.float32)
+    for axis, ramp in enumerate([columns, rows]):
+        chip = Picture([ramp]).chips(np.array([box]), 1)[0, 0]
+        assert chip.mean() == pytest.approx(box[axis], abs=0.05)
+        assert np.ptp(chip) == pytest.approx(chip_sides(np.array([box]))[0, axis] * (CHIP - 1) / CHIP, abs=0.3)
+
+
+def test_suppression_keeps_neighbours():
+    boxes = np.array([[10, 10, 8, 16], [11, 10, 8, 16], [16, 10, 8, 16], [-50, -50, 4, 4]], float)
+    assert overlaps(boxes[:1], boxes)[0] == pytest.approx([1, 7 / 9, 1 / 7, 0])
+    assert suppress_boxes(boxes, 0.5).tolist() == [0, 2, 3]
+    assert suppress_boxes(boxes[:0], 0.5).tolist() == []
+
+
+def test_the_cap_is_announced_and_the_mask_does_not_use_it_up(tmp_path):
+    capped = faintsight.load("aerial-thermal", min_score=0.2, region={"max_proposals": 2})
+    assert len(capped.process(FRAME)) <= 2
+    assert capped.status == "crowded"
+    mask = np.full(FRAME.shape, 255, np.uint8)
+    mask[190:210, 290:310] = 0
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    masked = faintsight.load("aerial-thermal", min_score=0.2, region={"max_proposals": 2}, ignore=tmp_path / "mask.png")
+    assert hits(masked.process(FRAME), PLACES) == [0, 0, 0, 1]
