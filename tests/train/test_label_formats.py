@@ -128,6 +128,8 @@ def indented(text):
         ({"a.xml": voc(), "b.xml": voc()}, "b.xml: there is no picture"),
         ({"a.xml": voc(head=SIZE.format(800, 400))}, "800x400, but a.png is 80x40"),
         ({"a.xml": voc(head=SIZE.format(40, 80))}, "40x80, but a.png is 80x40"),
+        ({"new/a.xml": voc(), "old/a.xml": voc()}, "also labels a.png"),
+        ({"x.json": coco("a.png").replace("annotations", "objects")}, "no `annotations`"),
         ({"a.xml": voc()[:-4]}, "a.xml.*line 3"),
         ({"a.xml": '<!DOCTYPE x [<!ENTITY a "b">]>' + voc()}, "entities"),
         ({"x.json": indented(coco("a.png", bbox=[1, 1, 0, 4]))}, "x.json, line 9, annotation 1.*no area"),

@@ -72,6 +72,10 @@ LAYOUTS = {
             ),
         ),
     },
+    "a table for each split": {
+        **each({"{s}/{n}.png": PICTURE}),
+        **by_split("{s}.csv", lambda *of: "name,cx,cy,w,h,class\n" + lines("{n},22.5,11.5,6,4,bird\n")(*of)),
+    },
     "coco 2017": {
         **each({"{s}2017/{n}.png": PICTURE}),
         **by_split("annotations/instances_{s}2017.json", coco_of("{n}.png")),
@@ -156,6 +160,13 @@ def test_data_may_be_a_part_or_a_file_of_the_set(tmp_path, monkeypatch, layout, 
     assert read(data, use="training") == names
     monkeypatch.chdir(data if data.is_dir() else data.parent)
     assert read("." if data.is_dir() else data.name, use="training") == names
+
+
+def test_the_commands_keep_to_their_splits(cli, tmp_path):
+    write(tmp_path / "set", LAYOUTS["roboflow yolo"])
+    assert "set (test)" in cli("evaluate", "point", "set").ok().out
+    assert "3 frames" in cli("evaluate", "point", "set/data.yaml", "--split", "train,val").ok().out
+    assert "set (train): 2 frames" in cli("train", "point", "set", "--from", "point", "--steps", 1, "-o", "m").ok().err
 
 
 def test_a_yaml_may_lie_apart_from_its_data(tmp_path):

@@ -72,6 +72,12 @@ def test_whole_frames_alone_give_the_rate(cli, tmp_path, marks):
     assert open_model(tmp_path / "model").card.curve.frames == 2
 
 
+def test_evaluate_claims_no_rate_from_marks(cli, marks):
+    shown = cli("evaluate", "point", marks).ok().out
+    assert "8 marked negatives" in shown
+    assert "Pd@" not in shown
+
+
 def test_what_cannot_use_marks_says_so(cli, marks):
     assert "--from point" in cli("train", "point", marks, "-o", "model").err.splitlines()[-1]
     cli("train", "transient", marks, "--from", "transient", "--set", "fps=9", "-o", "model").refused("labelled in part")

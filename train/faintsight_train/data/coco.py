@@ -52,8 +52,8 @@ class _Coco(msgspec.Struct):
 
     images: list[msgspec.Raw]
     categories: list[_Category] = []
-    annotations: list[msgspec.Raw] = []
-    annotation: list[msgspec.Raw] = []
+    annotations: list[msgspec.Raw] | None = None
+    annotation: list[msgspec.Raw] | None = None
 
 
 def coco_files(files: Sequence[Path]) -> list[CocoFile]:
@@ -96,6 +96,9 @@ class CocoFile:
             yield image.file_name or image.filename or "", None
 
     def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
+        entries = self._coco.annotation if self._coco.annotations is None else self._coco.annotations
+        if entries is None:
+            raise InputError(self.path, "has no `annotations`", "give them, as [] if the pictures hold no objects")
         by_id: dict[str, tuple[str, Sheet]] = {}
         for place, image in self._decoded(self._coco.images, _Image, "image", faults):
             if str(image.id) in by_id:
@@ -104,9 +107,7 @@ class CocoFile:
             sheet = Sheet(place, size=stated_size(image.width, image.height), partial=bool(image.partial))
             sheet.sequence = "" if sequence is None else str(sequence)
             by_id[str(image.id)] = image.file_name or image.filename or "", sheet
-        for place, entry in self._decoded(
-            self._coco.annotations + self._coco.annotation, _Annotation, "annotation", faults
-        ):
+        for place, entry in self._decoded(entries, _Annotation, "annotation", faults):
             with faults:
                 if (owner := by_id.get(str(entry.image_id))) is None:
                     raise InputError(place, f"there is no image with id {entry.image_id}", CORRECT)

@@ -21,13 +21,13 @@ from faintsight.sources.stills import open_pictures, stack_in
 from faintsight_train.data.examples import Example
 from faintsight_train.data.folder_names import plain
 from faintsight_train.data.labels import Box, Faults, Sheet, class_name, is_ignored
-from faintsight_train.data.layout import LABEL_SUFFIXES, TABLES, Layout
+from faintsight_train.data.layout import LABEL_SUFFIXES, Layout
 from faintsight_train.data.masks import blobs
 from faintsight_train.data.naming import short_name
 from faintsight_train.data.options import LabelOptions as LabelOptions
 from faintsight_train.data.placing import check_inside, place_all
 from faintsight_train.data.points import frame_labels, picture_labels
-from faintsight_train.data.tree import Catalogue, Tree
+from faintsight_train.data.tree import TABLES, Catalogue, Tree
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from faintsight import pictures
@@ -11,26 +10,21 @@ from faintsight.errors import InputError, blame, log
 from faintsight.sources import photron, video
 from faintsight.sources.stills import stack_in
 from faintsight_train.data import named_splits
-from faintsight_train.data.coco import CocoFile, coco_files
-from faintsight_train.data.cvat import CvatFile
 from faintsight_train.data.declarations import Declarations, is_class_list, read_yaml
-from faintsight_train.data.folder_names import LABELS, MASKS, PICTURES, Key, role_of, split_in, split_of
+from faintsight_train.data.folder_names import LABELS, MASKS, PICTURES, role_of, split_in, split_of
 from faintsight_train.data.labels import Faults, Labels
 from faintsight_train.data.markup import first_tag
 from faintsight_train.data.masks import mask_labels
 from faintsight_train.data.options import LabelOptions
-from faintsight_train.data.points import picture_labels
-from faintsight_train.data.tree import USUAL_NAMES, YAML, Catalogue, Tree, absolute
+from faintsight_train.data.points import table_labels
+from faintsight_train.data.registers import Registers
+from faintsight_train.data.tree import TABLES, YAML, Catalogue, Tree, absolute, has_usual_name
 from faintsight_train.data.voc import voc_labels
 from faintsight_train.data.yolo import yolo_labels
 
 LABEL_SUFFIXES = {".json", ".xml", *YAML}
 """Files that may stand for their data set as DATA."""
-TABLES = (".csv", ".tsv")
 _CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW}
-
-_Register = CocoFile | CvatFile
-"""One file with the labels of many pictures."""
 
 
 class Layout:
@@ -41,13 +35,14 @@ class Layout:
         self._open(data)
         self.stills, self.clips = self._footage()
         self._catalogue = Catalogue(self.tree, self.stills)
-        self._registers = self._find_registers()
+        self._registers = Registers(self.tree, self._catalogue, self._given_register)
         form = self._form()
-        self._registers = self._registers if form == "registers" else []
-        if self._given_register and self._registers:
-            named = set().union(*self._members(self._registers[0]).values())
+        registered = self._registers.members() if form == "registers" else {}
+        if self._given_register:
+            named = set().union(*registered.values())
             self.stills, self.clips = [still for still in self.stills if still in named], []
-        self.splits = self._choose()
+        self._all_stills = self.stills
+        self.splits = self._choose(registered)
         self.labels = self._read(form)
         self._leave_out_strays()
 
@@ -82,20 +77,6 @@ class Layout:
     def _matched(self, files: Iterable[Path]) -> list[Path]:
         return [file for file in files if self._catalogue.find(file.name, file)]
 
-    def _find_registers(self) -> list[_Register]:
-        given = self._given_register
-        files = [given] if given else self.tree.files(".json", ".xml")
-        cvat = [file for file in files if file.suffix.lower() == ".xml" and first_tag(file) == "annotations"]
-        coco = coco_files([file for file in files if file.suffix.lower() == ".json"])
-        if given and not (cvat or coco):
-            raise InputError(given, "is neither COCO's JSON nor CVAT's XML", "give one of those, or the folder")
-        registers: list[_Register] = [*coco, *map(CvatFile, cvat)]
-        own = [
-            file for file in (*(one.path for one in registers), *self.tree.files(*TABLES)) if not self.tree.shared(file)
-        ]
-        registers = [one for one in registers if not (own and self.tree.shared(one.path))]
-        return sorted(registers, key=lambda register: not _usual(register.path))
-
     def _form(self) -> str | None:
         """Where the labels come in several formats, the one that covers most pictures."""
         if self._given_register:
@@ -117,111 +98,54 @@ class Layout:
         # A file for many pictures gives way only to files for each that cover at least half of them.
         covered = {
             "masks": count * bool(self._masks),
-            "voc": len(self._matched(self._xml)) or 0.4 * bool(self._xml),
+            "voc": len(self._matched(self._xml)),
             "yolo": len(self._matched(self._text)),
-            "registers": max(count / 2, 0.5) * bool(self._registers),
-            "tables": 0.45 * bool(self._tables and count),
-            "drawn": 0.3 * bool(tree.masks),
-            "strays": 0.2 * any(LABELS in tree.roles(file.parent) and not tree.shared(file) for file in self._text),
+            "registers": count / 2 * bool(self._registers),
+        }
+        # Labels that match no picture by name are read too, so that the missing pictures are named.
+        present = {
+            "registers": self._registers,
+            "tables": self._tables,
+            "voc": self._xml,
+            "masks": tree.masks,
+            "yolo": [file for file in self._text if LABELS in tree.roles(file.parent) and not tree.shared(file)],
         }
         form = max(covered, key=covered.__getitem__)
-        return form if covered[form] else None
+        return form if covered[form] else next((form for form, files in present.items() if files), None)
 
-    def _members(self, register: _Register) -> named_splits.Members:
-        """The pictures that a register names, under "" where it gives them no split."""
-        members, own = defaultdict(set), self.tree.split(register.path)
-        for name, split in register.names():
-            members[split or own or ""].update(self._catalogue.find(name, register.path, split or own))
-        return members
-
-    def _choose(self) -> list[str]:
-        footage = self.stills + self.clips
-        listed = named_splits.listed_members(self.tree, self._catalogue, footage, self._declarations, self._faults)
-        registered: named_splits.Members = defaultdict(set)
-        for register in self._registers:
-            for split, files in self._members(register).items():
-                registered[split] |= files if split else set()
-        if self._given_register:
-            listed = {}
-        if len(registered) == 1:
-            # One file of labels is the user's whole data set, whatever its name.
-            only, registered = next(iter(registered)), {}
-        else:
-            only = None
-        splits = named_splits.assign(self.tree, footage, listed, registered)
+    def _choose(self, registered: named_splits.Members) -> list[str]:
+        footage, listed = self.stills + self.clips, {}
+        if not self._given_register:
+            listed = named_splits.listed_members(self.tree, self._catalogue, footage, self._declarations, self._faults)
+        # One file of labels is the user's whole data set, whatever its name.
+        only = next(iter(registered)) if len(registered) == 1 else None
+        named = {split: files for split, files in registered.items() if split and split != only}
+        splits = named_splits.assign(self.tree, footage, listed, named)
         if not splits and not self._options.split:
             named_splits.warn_of_only(self._data, only or split_in(self.tree.parts(self.tree.base)), self._options)
         chosen = named_splits.choose(self._data, splits, self._options)
-        self._all_stills = self.stills
         if chosen:
             self.stills, self.clips = ([f for f in files if splits[f] in chosen] for files in (self.stills, self.clips))
         return chosen if len(set(splits.values())) > 1 else []
 
     def _read(self, form: str | None) -> Labels | None:
         wanted, catalogue, faults = set(self.stills), self._catalogue, self._faults
-        if form in ("masks", "drawn"):
+        if form == "masks":
             labels = mask_labels(self._masks or self.tree.masks, catalogue, faults)
         elif form == "voc":
             labels = voc_labels(self._xml, catalogue, wanted, self._declarations, faults)
-        elif form in ("yolo", "strays"):
+        elif form == "yolo":
             labels = yolo_labels(self._text, catalogue, wanted, self._declarations, faults)
         elif form == "registers":
-            labels = self._from_registers(wanted)
+            labels = self._registers.read(wanted, self.splits, faults)
         elif form == "tables":
-            labels = self._from_tables()
+            labels = table_labels(
+                self._tables, self.tree, catalogue, self._all_stills, wanted, self._options.xy, faults
+            )
         else:
             self._refuse_unknown_labels()
             return None
         labels.sheets = {picture: sheet for picture, sheet in labels.sheets.items() if picture in wanted}
-        return labels
-
-    def _from_registers(self, wanted: set[Path]) -> Labels:
-        labels, origins, below = Labels(), dict[Path, Path](), defaultdict(list)
-        if any(isinstance(register, CvatFile) for register in self._registers):
-            for still in wanted:
-                for folder in still.parents:
-                    below[folder].append(still)
-        for register in self._registers:
-            path, own = register.path, self.tree.split(register.path)
-            if self.splits and own and own not in self.splits and not wanted & self._members(register)[own]:
-                continue
-            for name, split, sheet in register.sheets(self._faults):
-                with self._faults:
-                    picture = self._catalogue.require(name, path, sheet.place, split or own)
-                    if picture is None or picture not in wanted:
-                        continue
-                    first, origin = labels.sheets.setdefault(picture, sheet), origins.setdefault(picture, path)
-                    if first is not sheet and origin == path:
-                        first.boxes += sheet.boxes
-                    elif _usual(path) >= _usual(origin) and {b[:5] for b in first.boxes} != {
-                        b[:5] for b in sheet.boxes
-                    }:
-                        cause = f"both it and {origin.name} label {picture.name}, and they differ"
-                        raise InputError(path, cause, "give the right one as DATA")
-            labels.classes += register.classes
-            if isinstance(register, CvatFile):
-                register.fill(labels.sheets, below[path.parent])
-        return labels
-
-    def _from_tables(self) -> Labels:
-        """Each picture goes by the table nearest above it. Where each split has one, that of its own split."""
-        tables: dict[tuple[Key, str | None], list[Path]] = defaultdict(list)
-        for file in self._tables:
-            tables[self.tree.key(file.parent), split_of(file.stem)].append(file)
-        served: dict[tuple[Key, str | None], list[Path]] = defaultdict(list)
-        for still in self._all_stills:
-            key = self.tree.key(still.parent)
-            nearest = [(key[:n], split) for n in range(len(key), -1, -1) for split in (split_in(key), None)]
-            if home := next((home for home in nearest if home in tables), None):
-                served[home].append(still)
-        labels, wanted = Labels(), set(self.stills)
-        if not served:
-            served = {(key, None): self._all_stills for key in {key for key, _ in tables}}
-            tables = {home: [f for f in self._tables if self.tree.key(f.parent) == home[0]] for home in served}
-        for home, stills in served.items():
-            if not wanted.isdisjoint(stills):
-                table = _only(tables[home])
-                labels.sheets |= picture_labels(table, stills, self._catalogue, self._options.xy, self._faults)
         return labels
 
     def _refuse_unknown_labels(self) -> None:
@@ -230,7 +154,7 @@ class Layout:
         files = tree.files(".json", ".xml", ".txt", ".mat", ".pkl", ".ndjson", ".jsonl")
         unread = [file for file in files if not tree.shared(file) and LABELS in tree.roles(file.parent)]
         unread += self._matched(tree.files(".json", ".xml"))
-        unread += [file for file in files if not tree.shared(file) and _usual(file) and not is_class_list(file)]
+        unread += [file for file in files if not tree.shared(file) and has_usual_name(file) and not is_class_list(file)]
         if unread and self.stills and self._options.unlabelled != "empty":
             raise InputError(
                 unread[0],
@@ -265,19 +189,3 @@ def _is_stack(file: Path) -> bool:
     except InputError:
         # As a clip, it is named when it is opened, and the other files can still be used.
         return True
-
-
-def _usual(file: Path) -> bool:
-    return file.stem.casefold().strip("_").partition(".")[0] in USUAL_NAMES
-
-
-def _only(files: Sequence[Path]) -> Path:
-    usual = [file for file in files if _usual(file)]
-    if len(files) > 1 and len(usual) != 1:
-        by_split = all(split_of(file.stem) for file in files)
-        raise InputError(
-            files[0].parent,
-            f"both {files[0].name} and {files[1].name} may hold the labels",
-            "put each split's pictures in a folder of its name" if by_split else f"name one labels{files[0].suffix}",
-        )
-    return (usual or files)[0]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from faintsight.errors import InputError
 from faintsight.table import Row, read_table
-from faintsight_train.data.folder_names import split_of
-from faintsight_train.data.labels import Box, Faults, Sheet
-from faintsight_train.data.tree import Catalogue
+from faintsight_train.data.folder_names import Key, split_in, split_of
+from faintsight_train.data.labels import Box, Faults, Labels, Sheet
+from faintsight_train.data.tree import Catalogue, Tree, has_usual_name
 
 _COLUMNS = {
     "name": ("file", "filename", "image", "image name", "path"),
@@ -39,6 +39,48 @@ def frame_labels(path: Path, xy: str | None, faults: Faults) -> dict[int, list[B
         with faults:
             found[_frame_of(row)] += boxes
     return dict(found)
+
+
+def table_labels(
+    files: Sequence[Path],
+    tree: Tree,
+    catalogue: Catalogue,
+    stills: Sequence[Path],
+    wanted: set[Path],
+    xy: str | None,
+    faults: Faults,
+) -> Labels:
+    """Each picture goes by the table nearest above it. Where each split has one, by that of its own split."""
+    by_folder: dict[Key, list[Path]] = defaultdict(list)
+    for file in files:
+        by_folder[tree.key(file.parent)].append(file)
+    chosen: dict[Path, Path | None] = {}
+    served: dict[Path | None, list[Path]] = defaultdict(list)
+    for still in stills:
+        if still.parent not in chosen:
+            key = tree.key(still.parent)
+            near = next(filter(None, (by_folder.get(key[:n]) for n in range(len(key), -1, -1))), [])
+            split = split_in(key)
+            fitting = [file for file in near if split_of(file.stem) in (split, None) or not split]
+            chosen[still.parent] = _only([file for file in fitting if split and split_of(file.stem)] or fitting)
+        served[chosen[still.parent]].append(still)
+    labels = Labels()
+    for table, pictures in served.items():
+        if table and not wanted.isdisjoint(pictures):
+            labels.sheets |= picture_labels(table, pictures, catalogue, xy, faults)
+    return labels
+
+
+def _only(files: Sequence[Path]) -> Path | None:
+    usual = [file for file in files if has_usual_name(file)]
+    if len(files) > 1 and len(usual) != 1:
+        by_split = all(split_of(file.stem) for file in files)
+        raise InputError(
+            files[0].parent,
+            f"both {files[0].name} and {files[1].name} may hold the labels",
+            "put each split's pictures in a folder of its name" if by_split else f"name one labels{files[0].suffix}",
+        )
+    return next(iter(usual or files), None)
 
 
 def picture_labels(

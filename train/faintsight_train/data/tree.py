@@ -24,7 +24,8 @@ from faintsight_train.data.folder_names import (
     split_of,
 )
 
-USUAL_NAMES = {"truth", "points", "labels", "annotations"}
+TABLES = (".csv", ".tsv")
+_USUAL_NAMES = {"truth", "points", "labels", "annotations"}
 CLASS_LISTS = {"classes", "obj", "labels", "_classes", "_darknet", "labelmap", "predefined_classes", "class_names"}
 YAML = {".yaml", ".yml"}
 _FROM_ROOT, _BY_SPLIT = "/", "//"
@@ -97,7 +98,7 @@ class Tree:
                         yield file
                     elif own[: len(key)] == key:
                         # Files above DATA may have nothing to do with it, so they need a reason to count.
-                        named = stem in USUAL_NAMES | CLASS_LISTS or file.suffix.lower() in YAML
+                        named = has_usual_name(file) or stem in CLASS_LISTS or file.suffix.lower() in YAML
                         for_many = file.suffix.lower() in (".json", ".xml", ".csv") and split_of(stem)
                         if for_many == split if for_many else of_labels or named:
                             yield file
@@ -157,6 +158,11 @@ class Catalogue:
         stem, _, ending = name.rpartition(".")
         # A picture may have been converted since, and a label file has an ending of its own.
         return names.get(name) or (names.get(stem, []) if ending.isalnum() and not ending.isdecimal() else [])
+
+
+def has_usual_name(file: Path) -> bool:
+    """Such as annotations.json, labels.csv or Roboflow's _annotations.coco.json."""
+    return file.stem.casefold().strip("_").partition(".")[0] in _USUAL_NAMES
 
 
 def _root_of(top: Path) -> Path:

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from faintsight.errors import InputError
 from faintsight_train.data.declarations import Declarations
 from faintsight_train.data.folder_names import plain
 from faintsight_train.data.labels import IGNORED, Box, Faults, Labels, Sheet, is_ignored, stated_size, unknown_class
@@ -28,8 +29,10 @@ def voc_labels(
                 found = catalogue.find(inside, path)
                 written = inside if found and not found[0].with_suffix(path.suffix).exists() else path.stem
             picture = catalogue.require(written, path, str(path))
-            if picture is None or picture not in wanted or (picture in labels.sheets and written != path.name):
+            if picture is None or picture not in wanted:
                 continue
+            if earlier := labels.sheets.get(picture):
+                raise InputError(path, f"{earlier.place} also labels {picture.name}", "remove one of them")
             root, declared = read_xml(path), declarations.of(path)
             size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
             sheet = labels.sheets[picture] = Sheet(str(path), size=size)
