@@ -129,6 +129,14 @@ def test_deep_video_keeps_more_than_8_bits(tmp_path, name, codec, pixel_format):
     assert np.abs(row - RAMP[0].astype(int)).max() < 400
 
 
+def test_deep_colour_is_in_opencvs_order(tmp_path):
+    red = np.zeros((16, 16, 3), np.uint16) + np.uint16([50000, 1, 2])
+    with av.open(str(tmp_path / "a.mov"), "w") as container:
+        stream = container.add_stream("png", rate=25, width=16, height=16, pix_fmt="rgb48be")
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(red, "rgb48le")), *stream.encode()])
+    assert np.array_equal(pixels_of(tmp_path / "a.mov")[0], red[..., ::-1])
+
+
 def test_deep_video_is_turned_as_other_video_is(tmp_path):
     deep, plain = (pixels_of(video(tmp_path / f"{f}.mp4", "libx264", f, 90)) for f in ("yuv420p10le", "yuv422p"))
     assert (deep.dtype, plain.dtype, deep.shape) == (np.uint16, np.uint8, (3, 256, 64, 3))

@@ -20,7 +20,7 @@ from faintsight.redaction import redact
 
 _EXTRAS = {
     "formats": ("astropy", "av"),
-    "mavlink": ("pymavlink",),
+    "mavlink": ("pymavlink", "serial"),
     "cluster": ("dask", "distributed"),
     "train": (
         "jinja2",

@@ -75,9 +75,9 @@ def _through_pyav(path: Path) -> _Stamped:
         with blame(path, COPY_AGAIN, av.FFmpegError), av.open(str(path.absolute()), metadata_errors="replace") as file:
             converter = av.video.reformatter.VideoReformatter()
             for frame in file.decode(video=0):
-                form = "gray16le" if len(frame.format.components) < 3 else "bgr48le"
+                form = "gray16le" if len(frame.format.components) < 3 else "rgb48le"
                 pixels = np.rot90(converter.reformat(frame, format=form).to_ndarray(), round(frame.rotation / 90))
-                yield np.ascontiguousarray(pixels), frame.time or 0.0
+                yield np.ascontiguousarray(pixels if pixels.ndim == 2 else pixels[..., ::-1]), frame.time or 0.0
 
     return decoded()
 

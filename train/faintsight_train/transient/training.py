@@ -22,6 +22,7 @@ from faintsight.pipeline import Pipeline
 from faintsight.progress import tracked
 from faintsight.registration.stage import Registration
 from faintsight.settings import Settings, lasting, resolve
+from faintsight.settings.track import TrackSettings
 from faintsight.sim.scene import Scene, render
 from faintsight_train.job import Job
 from faintsight_train.model import Model
@@ -83,7 +84,9 @@ def pipeline_with(weights: Weights, settings: Settings, min_score: float = _LOWE
     """A pipeline for weights that are in no bundle yet."""
     method = "kernel" if weights.kernel else "bank"
     manifest = Manifest(kind="transient", method=method, labels=[_LABEL], weights=msgspec.to_builtins(weights))
-    settings = msgspec.structs.replace(settings, min_score=min_score, false_alarms=None)
+    settings = msgspec.structs.replace(
+        settings, min_score=min_score, false_alarms=None, track=TrackSettings(enabled=False)
+    )
     return Pipeline(Bundle("the model", manifest, {}), settings)
 
 
