@@ -96,8 +96,8 @@ class CocoFile:
             yield image.file_name or image.filename or "", None
 
     def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
-        entries = self._coco.annotation if self._coco.annotations is None else self._coco.annotations
-        if entries is None:
+        entries = self._coco.annotations or self._coco.annotation or []
+        if self._coco.annotations is None and self._coco.annotation is None:
             raise InputError(self.path, "has no `annotations`", "give them, as [] if the pictures hold no objects")
         by_id: dict[str, tuple[str, Sheet]] = {}
         for place, image in self._decoded(self._coco.images, _Image, "image", faults):

@@ -24,7 +24,7 @@ from faintsight_train.data.yolo import yolo_labels
 
 LABEL_SUFFIXES = {".json", ".xml", *YAML}
 """Files that may stand for their data set as DATA."""
-_CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW}
+CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW}
 
 
 class Layout:
@@ -65,10 +65,10 @@ class Layout:
         self._declarations = Declarations(self.tree, declared)
 
     def _footage(self) -> tuple[list[Path], list[Path]]:
-        files = [file for file in self.tree.footage if file.suffix.lower() in pictures.SUFFIXES | _CLIP_SUFFIXES]
+        files = [file for file in self.tree.footage if file.suffix.lower() in pictures.SUFFIXES | CLIP_SUFFIXES]
         # Beside a folder of images lie plots, previews and a paper's figures.
         files = [file for file in files if self._in_images(file.parent)] or files
-        is_clip = {file: file.suffix.lower() in _CLIP_SUFFIXES or _is_stack(file) for file in files}
+        is_clip = {file: file.suffix.lower() in CLIP_SUFFIXES or _is_stack(file) for file in files}
         return [file for file in files if not is_clip[file]], [file for file in files if is_clip[file]]
 
     def _in_images(self, folder: Path) -> bool:
