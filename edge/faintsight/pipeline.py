@@ -152,7 +152,7 @@ class Pipeline:
             schedule = self._sequence.schedule(fps)
             self._registration = Registration(fps, schedule.frames, schedule.stabilise)
             self.notes = [schedule.note]
-        self._tracking = Tracking.of(self.settings, _delay(self.settings, fps) if self._sequence else None)
+        self._tracking = Tracking.of(self.settings, schedule.delay if self._sequence else None)
 
     def _end(self, report: Report) -> None:
         """Ends the sequence, and adds to the report what was pending, and the tracks."""
@@ -225,13 +225,6 @@ class Pipeline:
         height, width = frame.pixels.shape[:2]
         now = found.with_columns(x=x.clip(0, width - 1), y=y.clip(0, height - 1))
         return self._classifier.label(frame.pixels, now).with_columns(x=found.x, y=found.y)
-
-
-def _delay(settings: Settings, fps: float) -> float:
-    """Seconds by which a detection of a mover may be late."""
-    from faintsight.detectors.transient.plan import DEPTH, plan_for
-
-    return (DEPTH + 1) * plan_for(*settings.transient.speeds(), fps).bands[-1].seconds
 
 
 def _newest(tracks: list[Track]) -> list[Track]:

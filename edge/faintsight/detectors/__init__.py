@@ -36,6 +36,8 @@ class Schedule(NamedTuple):
     stabilise: bool
     note: str
     """What it will search, for the user."""
+    delay: float
+    """Seconds by which a detection may be late."""
 
 
 @runtime_checkable

@@ -9,6 +9,9 @@ import numpy as np
 
 from faintsight.arrays import Array
 
+_OUTWEIGHS = 3 - 1e-9
+"""A pair counts in both its row's and its column's sum. The margin keeps rounding from breaking a tie both ways."""
+
 
 def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Array]:
     """Indices of each centre and point, both complex, that are within the centre's reach. Centres ascend."""
@@ -23,20 +26,21 @@ def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Arra
 
 
 def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
-    """Indices of the pairs with the largest total gain, among which no row or column comes twice."""
-    pairs: Array = (gains > 0).nonzero()[0]
-    rows, columns = rows[pairs], columns[pairs]
-    contested = np.bincount(rows)[rows] + np.bincount(columns)[columns] > 2
-    if not contested.any():
+    """Indices of the pairs with the largest total gain, among which no row or column comes twice. No gain is negative."""
+    # A pair that outweighs all its rivals together is in the best choice, and most do.
+    sure = _OUTWEIGHS * gains > np.bincount(rows, gains)[rows] + np.bincount(columns, gains)[columns]
+    taken = np.bincount(rows, sure)[rows] + np.bincount(columns, sure)[columns]
+    pairs: Array = sure.nonzero()[0]
+    rest = (gains * (taken == 0)).nonzero()[0]
+    if not len(rest):
         return pairs
     edges: dict[int, list[tuple[int, float, int]]] = {}
-    listed = pairs[contested]
     for row, column, gain, pair in zip(
-        rows[contested].tolist(), columns[contested].tolist(), gains[listed].tolist(), listed.tolist(), strict=True
+        rows[rest].tolist(), columns[rest].tolist(), gains[rest].tolist(), rest.tolist(), strict=True
     ):
         # A negative column is the row's own way of staying unpaired.
         edges.setdefault(row, [(-1 - row, 0.0, -1)]).append((column, gain, pair))
-    return np.concatenate([pairs[~contested], np.array(_solve(edges), int)])
+    return np.concatenate([pairs, _solve(edges)])
 
 
 def _solve(edges: dict[int, list[tuple[int, float, int]]]) -> list[int]:

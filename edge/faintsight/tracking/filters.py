@@ -21,9 +21,10 @@ _FIRST_AGILITY, _LEAST_AGILITY = 300.0, 10.0
 _TURN_RATE = 0.2
 """Radians a second that any object may turn by, however straight it has gone so far."""
 _AGILITY_RATE, _JITTER_RATE, _DRIFT_RATE, _SIZE_RATE = 0.2, 0.1, 0.3, 0.2
-_FIRST_JITTER, _LEAST_JITTER, _JITTER_OF_SIZE = 0.7, 0.1, 0.005
-_OUTLIER = 9.0
-_RELAX = 0.02
+"""How far each moves with one detection."""
+_FIRST_JITTER, _LEAST_JITTER, _JITTER_OF_AREA = 0.7, 0.1, 0.005
+_USUAL_SCATTER, _MOST_SCATTER = 2.3, 9.0
+_MOST_LAG, _RELAX = 3.0, 0.02
 
 
 class Seen(NamedTuple):
@@ -59,7 +60,7 @@ class Filters:
         vectors, numbers = np.zeros((3, len(which)), complex), np.zeros((rows, len(which)))
         vectors[PLACE], numbers[SIZE] = seen.places[which], seen.sizes[which]
         numbers[TIME], numbers[VV], numbers[AGILITY] = seen.t, speed_variance, _FIRST_AGILITY
-        numbers[PP] = numbers[JITTER] = _FIRST_JITTER + _JITTER_OF_SIZE * np.exp(2 * numbers[SIZE])
+        numbers[PP] = numbers[JITTER] = _FIRST_JITTER + _JITTER_OF_AREA * np.exp(2 * numbers[SIZE])
         if seen.velocities is not None:
             vectors[VELOCITY] = seen.velocities[which]
             numbers[VV] = velocity_variance(vectors[VELOCITY])
@@ -83,36 +84,36 @@ class Filters:
         self.vectors[:2] = turned(matrix, self.vectors[:2])
         self.vectors[PLACE] += complex(matrix[0, 2], matrix[1, 2])
 
-    def forecast(self, t: float | Array) -> Forecast:
+    def forecast(self, t: float) -> Forecast:
         numbers, velocity = self.numbers, self.vectors[VELOCITY]
-        elapsed = t - numbers[TIME]
-        dt = np.abs(elapsed)
-        noise = (numbers[AGILITY] + np.square(_TURN_RATE * np.abs(velocity))) * dt
+        elapsed, turning = t - numbers[TIME], _TURN_RATE * abs(velocity)
+        dt = abs(elapsed)
+        noise = (numbers[AGILITY] + turning * turning) * dt
         vv, pv = numbers[VV], numbers[PV]
-        pp = numbers[PP] + dt * (2 * pv + dt * (vv + noise / 3))
+        pp = numbers[PP] + dt * (pv + pv + dt * (vv + noise / 3))
         return Forecast(self.vectors[PLACE] + elapsed * velocity, pp, pv + dt * (vv + noise / 2), vv + noise)
 
     def correct(self, ahead: Forecast, t: float, places: Array, sizes: Array, doubt: Array) -> None:
         """Takes one detection into each filter. `doubt` is variance to add where it may belong to another."""
         vectors, numbers = self.vectors, self.numbers
         miss, jitter = places - ahead.places, numbers[JITTER]
-        spread = ahead.pp + jitter + doubt
-        to_place, to_velocity = ahead.pp / spread, ahead.pv / spread
-        vectors[PLACE] = ahead.places + to_place * miss
+        error = jitter + doubt
+        spread = ahead.pp + error
+        kept, to_velocity = error / spread, ahead.pv / spread
+        vectors[PLACE] = places - kept * miss
         vectors[VELOCITY] += to_velocity * miss
-        kept = 1 - to_place
         numbers[TIME], numbers[PP], numbers[PV] = t, kept * ahead.pp, kept * ahead.pv
         numbers[VV] = ahead.vv - to_velocity * ahead.pv
         numbers[SIZE] += _SIZE_RATE * (sizes - numbers[SIZE])
         # A filter that fits its object misses at random. Misses to one side mean that it is too stiff, and misses
         # that alternate that it is too lively. Their scatter about the drift is the detector's own.
-        scaled = miss / np.sqrt(spread)
-        drift = vectors[DRIFT]
-        lag = np.minimum(np.maximum((scaled * drift.conj()).real, -2), 4)
+        scaled, drift = miss / np.sqrt(spread), vectors[DRIFT]
+        lag = np.minimum((scaled * drift.conj()).real, _MOST_LAG)
         numbers[AGILITY] = np.maximum(numbers[AGILITY] * np.exp(_AGILITY_RATE * lag - _RELAX), _LEAST_AGILITY)
-        scatter = np.minimum(np.square(np.abs(scaled - drift)), _OUTLIER)
-        jitter += _JITTER_RATE * kept * (jitter * (scatter / 2.3 - 1) + _LEAST_JITTER)
-        drift += _DRIFT_RATE * (scaled - drift)
+        scaled -= drift
+        scatter = np.minimum(np.square(abs(scaled)), _MOST_SCATTER)
+        jitter += kept * (jitter * (scatter - _USUAL_SCATTER) + _LEAST_JITTER * _USUAL_SCATTER) * (_JITTER_RATE / _USUAL_SCATTER)
+        drift += _DRIFT_RATE * scaled
 
 
 def velocity_variance(velocities: Array) -> Array:
@@ -122,7 +123,6 @@ def velocity_variance(velocities: Array) -> Array:
 
 
 def turned(matrix: Array, vectors: Array) -> Array:
-    """Complex vectors under the linear part of an affine map."""
-    (a, b, _), (c, d, _), _ = matrix.tolist()
-    mapped: Array = vectors.real * complex(a, c) + vectors.imag * complex(b, d)
+    """Contiguous complex vectors under the linear part of an affine map."""
+    mapped: Array = vectors.view(float).reshape(-1, 2).dot(matrix[:2, :2].T).view(complex).reshape(vectors.shape)
     return mapped

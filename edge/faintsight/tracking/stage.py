@@ -14,9 +14,9 @@ from faintsight.frame import Frame
 from faintsight.registration.geometry import IDENTITY
 from faintsight.settings import Settings
 from faintsight.tracking.camera import CameraMotion
-from faintsight.tracking.filters import TIME, Filters, Seen, turned
+from faintsight.tracking.filters import TIME, Seen, turned
 from faintsight.tracking.moments import Moment, Past
-from faintsight.tracking.tracker import BEST, FIRST, HITS, ID, LABEL, Tracker
+from faintsight.tracking.tracker import BEST, FIRST, ID, LABEL, Tracker
 from faintsight.tracks import Position, Track
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Tracking:
         if t <= last.t:
             t = last.t + max(frame.index - last.frame, 1) / self._fps
         self._now, self._shape = Moment(frame.index, t, frame.pose, frame.utc), frame.pixels.shape
-        self._frame = frame if has_picture and self._settings.stabilise and self._past is None else None
+        self._frame = frame if has_picture and self._settings.stabilise and not (self._past or frame.view) else None
         if self._past:
             self._past.note(self._now, frame.view)
         if not self._tracking:
@@ -76,7 +76,7 @@ class Tracking:
             self._tracker = Tracker(self._settings, self._fps, self._shape, self._last_id)
         if len(self._tracker) and (frame.view or not self._past):
             for number in self._tracker.expire(t - (self._delay or 0.0), late=self._past is not None):
-                self._ended.append(msgspec.structs.replace(self._live.pop(number), ended=True, now=None))
+                self._ended.append(msgspec.structs.replace(self._live.pop(number), ended=True))
             if frame.view and frame.view.motion is not IDENTITY and self._settings.stabilise:
                 self._tracker.move(frame.view.motion)
 
@@ -97,13 +97,14 @@ class Tracking:
             tracks = self._add(found, None, self._now, IDENTITY, columns)
         else:
             groups = self._past.groups(found.extra["frame"])
-            numbers = [track.track for group in groups for track in self._add(found, *group, columns)]
-            tracks = [self._live[number] for number in dict.fromkeys(numbers)]
+            ids = dict.fromkeys(track.track for group in groups for track in self._add(found, *group, columns))
+            places = self._tracker.places(self._now.t) if self._tracker else {}
+            tracks = [msgspec.structs.replace(self._live[n], now=(places[n].real, places[n].imag)) for n in ids]
         return found.with_columns(**columns), ended + tracks
 
     def finish(self) -> list[Track]:
         """Ends all tracks. The next frame starts a new sequence, whose ids carry on from these."""
-        ended = self._ended + [msgspec.structs.replace(track, ended=True, now=None) for track in self._live.values()]
+        ended = self._ended + [msgspec.structs.replace(track, ended=True) for track in self._live.values()]
         self._last_id = self._last_id if self._tracker is None else self._tracker.last_id
         self._restart()
         return ended
@@ -125,12 +126,11 @@ class Tracking:
         if self._tracker is None:
             self._locate(found, np.arange(len(found)) if which is None else which, moment, columns)
             return []
-        taken, filters = self._tracker.update(self._seen(found, which, moment.t, to_now))
+        taken, numbers = self._tracker.update(self._seen(found, which, moment.t, to_now))
         if not len(taken):
             return []
         taken = taken if which is None else which[taken]
-        numbers = filters.numbers
-        ids, hits, labels = numbers[[ID, HITS, LABEL]].astype(int).tolist()
+        ids, hits, labels = numbers[ID : LABEL + 1].astype(int).tolist()
         columns["track"][taken] = ids
         # In the order of Track's fields.
         fields: list[Any] = [ids, map(list(self._labels).__getitem__, labels), numbers[BEST].tolist(), hits]
@@ -139,7 +139,7 @@ class Tracking:
         fields += [repeat(False), repeat(moment.utc), self._locate(found, taken, moment, columns)]
         tracks = list(map(Track, *fields))
         if self._past:
-            tracks = self._brought_up_to_date(tracks, filters)
+            tracks = self._newest(tracks, numbers[TIME].tolist())
         self._live.update(zip(ids, tracks, strict=True))
         return tracks
 
@@ -156,17 +156,13 @@ class Tracking:
         labels = np.array([self._labels[name] for name in names]) if len(self._labels) > 1 else None
         return Seen(t, places, np.log1p(found.w[part] * found.h[part]) / 2, found.score[part], labels, velocities)
 
-    def _brought_up_to_date(self, tracks: list[Track], filters: Filters) -> list[Track]:
-        """A late detection may be older than a track's newest, which then stays."""
-        places = filters.forecast(self._now.t).places.tolist()
+    def _newest(self, tracks: list[Track], times: list[float]) -> list[Track]:
+        """A late detection may be older than its track's newest, which then stays."""
         return [
-            msgspec.structs.replace(
-                track if track.last >= newest else self._live.get(track.track, track),
-                score=track.score,
-                hits=track.hits,
-                now=(place.real, place.imag),
-            )
-            for track, newest, place in zip(tracks, filters.numbers[TIME].tolist(), places, strict=True)
+            track
+            if track.last >= newest
+            else msgspec.structs.replace(self._live.get(track.track, track), score=track.score, hits=track.hits)
+            for track, newest in zip(tracks, times, strict=True)
         ]
 
     def _locate(

@@ -30,7 +30,7 @@ from faintsight.tracking.filters import (
 
 # The tracker's rows of `Filters.numbers`. ID is 0 until a track is confirmed. STEP is that of its last detection, and
 # BEST its best score. LABEL leads the other labels by LEAD, in summed scores.
-ID, HITS, FIRST, BEST, LABEL, LEAD, EVIDENCE, STEP, _ROWS = range(OWN, OWN + 9)
+ID, HITS, LABEL, FIRST, BEST, LEAD, EVIDENCE, STEP, _ROWS = range(OWN, OWN + 9)
 
 _GATE = 6.0
 """Deviations."""
@@ -45,8 +45,8 @@ _SURE = 10.0
 """The evidence that confirms a track."""
 _UNPROVEN = 0.3
 _CLUTTER_STEPS, _LEAST_CLUTTER = 30, 0.02
-_TRIAL_SECONDS, _TRIAL_STEPS = 0.5, (2, 12)
-"""An unconfirmed track waits this long for its next detection, within these numbers of frames."""
+_SHORTEST_TRIAL, _LONGEST_TRIAL = 3, 12
+"""Frames that an unconfirmed track waits for its next detection."""
 _DOUBT = 30.0
 """Square pixels. A detection that two tracks want may be the blend of both objects."""
 _NEW_OBJECTS = 0.3
@@ -75,27 +75,26 @@ class Tracker:
         """Follows the camera: `motion` maps the last picture to the one that detections are now given in."""
         self._filters.move(motion)
 
-    def update(self, seen: Seen) -> tuple[Array, Filters]:
-        """The indices of the detections that belong to confirmed tracks, and those tracks."""
+    def update(self, seen: Seen) -> tuple[Array, Array]:
+        """The indices of the detections that belong to confirmed tracks, and those tracks' columns of numbers."""
         self._step += 1
+        free = np.zeros(len(seen.places))
         rows = columns = _NO_ROWS
         if len(self._filters):
             rows, columns = self._continue(seen)
-        # While a track has little to show, its detection may as well be the first of another.
-        free = np.ones(len(seen.places), bool)
-        free[columns] = self._filters.numbers[EVIDENCE][rows] < _SURE / 2
-        if len(new := free.nonzero()[0]):
-            self._filters = self._filters.joined(self._started(seen, new))
         numbers = self._filters.numbers
-        known = numbers[ID][rows] > 0
-        if not known.all():
-            ripe = ~known & (numbers[EVIDENCE][rows] >= _SURE) & (numbers[HITS][rows] >= self._hits)
-            if ripe.any():
-                self._confirm(rows[ripe], seen.t)
-                known |= ripe
+        evidence = free[columns] = numbers[EVIDENCE][rows]
+        if len(trying := (numbers[ID][rows] == 0).nonzero()[0]):
+            ripe = rows[trying[evidence[trying] >= _SURE]]
+            if len(ripe := ripe[numbers[HITS][ripe] >= self._hits]):
+                self._confirm(ripe, seen.t)
+            known = numbers[ID][rows].nonzero()[0]
             rows, columns = rows[known], columns[known]
+        # While a track has little to show, its detection may as well be the first of another.
+        if len(new := (free < _SURE / 2).nonzero()[0]):
+            self._filters = self._filters.joined(self._started(seen, new))
         self._clutter += (len(new) - self._clutter) / min(self._step, _CLUTTER_STEPS)
-        return columns, self._filters.take(rows)
+        return columns, numbers.take(rows, 1)
 
     def skip(self) -> None:
         """In place of `update`, for a frame without detections."""
@@ -105,15 +104,20 @@ class Tracker:
     def expire(self, t: float, late: bool = False) -> list[int]:
         """Drops the tracks that no detection from `t` on could continue. Returns the ids of the confirmed ones."""
         numbers = self._filters.numbers
-        age = t - numbers[TIME]
-        over = age > self._coast
+        alive = numbers[TIME] >= t - self._coast
         if not late:
-            steps = self._step - numbers[STEP]
-            over |= (steps >= np.where(age > _TRIAL_SECONDS, *_TRIAL_STEPS)) & (numbers[ID] == 0)
-        if not over.any():
+            # The denser the clutter, the sooner a link across missed frames stops meaning anything.
+            patience = max(_LONGEST_TRIAL / math.sqrt(1 + self._clutter), _SHORTEST_TRIAL)
+            alive &= np.logical_or(numbers[ID], numbers[STEP] > self._step - patience)
+        if len(kept := alive.nonzero()[0]) == len(alive):
             return []
-        self._filters = self._filters.take((~over).nonzero()[0])
-        return [int(number) for number in numbers[ID][over].tolist() if number]
+        self._filters = self._filters.take(kept)
+        return [int(number) for number in numbers[ID][~alive].tolist() if number]
+
+    def places(self, t: float) -> dict[int, complex]:
+        """Where each confirmed track is expected."""
+        ids = self._filters.numbers[ID].astype(int).tolist()
+        return dict(zip(ids, self._filters.forecast(t).places.tolist(), strict=True))
 
     def _continue(self, seen: Seen) -> tuple[Array, Array]:
         """Gives each track the detection that suits it. Returns both their indices."""
@@ -121,8 +125,8 @@ class Tracker:
         ahead = filters.forecast(seen.t)
         rows, columns, fit = self._fits(ahead, seen)
         # An unproven track yields to a proven one, but takes what nothing else wants.
-        unproven = _UNPROVEN * np.minimum(filters.numbers[EVIDENCE] - 2 * _SURE, 0)
-        odds = np.exp(fit + unproven[rows] + _SEEN)
+        proof = np.minimum(filters.numbers[EVIDENCE], 2 * _SURE) * _UNPROVEN + (_SEEN - 2 * _SURE * _UNPROVEN)
+        odds = np.exp(fit + proof[rows])
         chosen = best_pairs(rows, columns, np.log1p(odds) * (fit > -_SEEN))
         wanted = np.bincount(columns, odds)
         rows, columns = rows[chosen], columns[chosen]
@@ -182,7 +186,7 @@ class Tracker:
         ).nonzero()[0]
         if len(lost):
             rows, columns, gains = self._links(self._filters.take(lost), self._filters.take(ripe), t)
-            chosen = best_pairs(rows, columns, gains)
+            chosen = best_pairs(rows, columns, np.maximum(gains, 0))
             old, new = lost[rows[chosen]], ripe[columns[chosen]]
             for row in ID, FIRST, LABEL, LEAD:
                 numbers[row, new] = numbers[row, old]

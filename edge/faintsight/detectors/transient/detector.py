@@ -92,8 +92,8 @@ class TransientDetector:
         self._nothing = Detections()
 
     def schedule(self, fps: float) -> Schedule:
-        self._plan = plan_for(*self._speeds, fps)
-        return Schedule(self._plan.frames, self._settings.transient.stabilise, self._plan.describe(fps))
+        self._plan = plan = plan_for(*self._speeds, fps)
+        return Schedule(plan.frames, self._settings.transient.stabilise, plan.describe(fps), plan.bands[-1].delay)
 
     def detect(self, frame: Frame) -> Findings:
         found = None

@@ -27,6 +27,11 @@ class Band(NamedTuple):
     """Pixels a step."""
     fastest: float
 
+    @property
+    def delay(self) -> float:
+        """Seconds by which a detection may be late."""
+        return (DEPTH + 1) * self.seconds
+
 
 class Plan(NamedTuple):
     frames: int
@@ -38,7 +43,7 @@ class Plan(NamedTuple):
         first, last = self.bands[0], self.bands[-1]
         sums = ", ".join(str(band.views * self.frames) for band in self.bands)
         speeds = f"{last.slowest / last.seconds:g} to {first.fastest / first.seconds:g} pixels a second"
-        delays = [f"{(DEPTH + 1) * band.seconds:.2g} s" for band in (first, last)]
+        delays = [f"{band.delay:.2g} s" for band in (first, last)]
         delay = delays[0] if first is last else f"{delays[0]} for the fastest and {delays[1]} for the slowest"
         each = f"{last.slowest / last.seconds / fps:.2g} to {first.fastest / first.seconds / fps:.2g} a frame"
         return f"searching {speeds} ({each}) in sums of {sums} frames; the delay is at most {delay}"

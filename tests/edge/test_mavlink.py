@@ -1,0 +1,181 @@
+import math
+import os
+import socket
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import flights
+from faintsight.geo.attitude import quaternion_of
+from faintsight.geo.mavlink import RATES
+from faintsight.geo.telemetry import Telemetry
+from faintsight.settings.geo import GeoSettings
+from flights import HOME, attitude_message, mavlink, place_message
+from helpers import wait_for
+
+SMALL = "sim:movers,width=160,height=120,objects=2,snr=25"
+
+
+def heard(*entries, **settings):
+    """Each entry is an arrival time, a message, and optionally its system and component. All go through the codec."""
+    telemetry = Telemetry(GeoSettings(**settings))
+    for arrived, message, *sender in entries:
+        telemetry.take(mavlink.MAVLink(None).parse_char(message.pack(mavlink.MAVLink(None, *sender or (1, 1)))), arrived)
+    return telemetry
+
+
+def hovering(attitude=(0, 0, 90)):
+    return [(10, place_message(5000)), (10, attitude_message(5000, attitude))]
+
+
+def gimbal(flags, attitude=(0, -60, 30), device=0):
+    quaternion = quaternion_of(attitude)
+    return mavlink.MAVLink_gimbal_device_attitude_status_message(0, 0, 77, flags, quaternion, 0, 0, 0, 0, 0, 0, device)
+
+
+def test_exact_geometry_over_loopback_through_north():
+    # Frames are read late, so that a busy machine cannot make a pose stale.
+    errors = flights.mavlink_errors(seconds=1.6, behind=1.0)
+    assert len(errors) > 100
+    assert errors.max() < 0.5
+
+
+def test_queues_add_no_error_and_a_backlog_is_stale():
+    delays = np.random.default_rng(0).uniform(0, 0.3, 30)
+    delays[0] = 0
+    entries = [(10, place_message(5000))]
+    for n, delay in enumerate(delays):
+        entries += [(10 + n / 10 + delay, make(5000 + 100 * n)) for make in (place_message, lambda ms: attitude_message(ms, (0, 0, ms / 50)))]
+    assert heard(*entries).pose(12.05).attitude[2] == pytest.approx(141, abs=0.05)
+    assert heard(*entries, (20, place_message(8100))).pose(20) is None
+
+
+def test_an_autopilot_that_restarts_is_followed():
+    assert heard(*hovering(), (30, place_message(900, height=7))).pose(30).above_takeoff == 7
+
+
+@pytest.mark.parametrize(("flags", "yaw"), [(0, 120), (16, 30), (32, 120), (48, 120), (64, 30)])
+def test_a_gimbal_s_yaw_counts_from_what_its_flags_say(flags, yaw):
+    pose = heard(*hovering((20, 10, 90)), (10, gimbal(flags), 1, 154)).pose(10)
+    assert pose.gimbal == pytest.approx((0, -60, yaw), abs=1e-3)
+
+
+def test_other_senders_are_not_mistaken_for_ours():
+    other = (10, place_message(1000, (1, 1)), 2, 1)
+    assert heard(*hovering(), other).trouble(10) == "set geo.system to 1 or 2"
+    assert heard(*hovering(), other).pose(10) is None
+    assert heard(*hovering(), other, system=2).pose(10).lat == 1
+    assert heard(*hovering(), (10.1, attitude_message(5100, (0, 0, 0)), 1, 154)).pose(10.1).attitude[2] == pytest.approx(90)
+    gimbals = (10, gimbal(64, device=1)), (10, gimbal(64, (0, -10, 0), device=2))
+    assert heard(*hovering(), *gimbals).pose(10) is None
+    assert heard(*hovering(), *gimbals, gimbal=2).pose(10).gimbal[1] == pytest.approx(-10)
+
+
+@pytest.mark.parametrize(
+    ("centimetres", "facing", "quality", "height"), [(4000, 25, 0, 20), (5000, 25, 0, None), (4000, 0, 0, None), (4000, 25, 1, None)]
+)
+def test_only_a_valid_downward_range_counts(centimetres, facing, quality, height):
+    message = mavlink.MAVLink_distance_sensor_message(5000, 10, 5000, centimetres, 0, 0, facing, 255, signal_quality=quality)
+    assert heard(*hovering((60, 0, 0)), (10, message)).pose(10).above_ground == pytest.approx(height)
+
+
+@pytest.mark.parametrize(("north", "spacing", "height"), [(0, 100, 70), (0, 0, None), (0.1, 100, None)])
+def test_only_terrain_below_the_vehicle_counts(north, spacing, height):
+    message = mavlink.MAVLink_terrain_report_message(round((HOME[0] + north) * 1e7), round(HOME[1] * 1e7), spacing, 430, 70, 0, 9)
+    assert heard(*hovering(), (10, message)).pose(10).above_terrain == height
+
+
+def test_the_fix_the_time_and_broken_numbers():
+    def fix(kind):
+        return 10, mavlink.MAVLink_gps_raw_int_message(0, kind, 0, 0, 0, 0, 0, 0, 0, 9, h_acc=8000)
+
+    assert heard(*hovering(), fix(3)).pose(10).accuracy == 8
+    assert heard(*hovering(), fix(1)).pose(10) is None
+    assert heard((10, place_message(5000, (0, 0)))).pose(10) is None
+    assert heard(*hovering((math.nan, 0, 0))).pose(10).attitude is None
+    assert heard(*hovering(), (10.4, mavlink.MAVLink_system_time_message(1_800_000_000_000_000, 5000))).utc_offset == 1.8e9 - 10
+    assert heard(*hovering(), (10, mavlink.MAVLink_system_time_message(0, 5000))).utc_offset is None
+
+
+def located_over(spec, connect):
+    """Flies until a frame has a pose, then returns what the autopilot was sent. `connect` gives a write and a read."""
+    with flights.camera_with(iter(time.monotonic, None), mavlink=spec) as source:
+        assert next(source.frames).pose is None
+        assert source.figures[0]()["pose"] != "ok"
+        write, read = connect()
+        write(b"\xfd\x09 line noise" * 3 + bytes(300))
+        with flights.flying(write):
+            wait_for(lambda: next(source.frames) and source.figures[0]() == {"pose": "ok"})
+        wait_for(lambda: next(source.frames).pose is None)
+        assert source.figures[0]() == {"pose": "stale"}
+        codec, sent = mavlink.MAVLink(None), []
+        wait_for(lambda: sent.extend(codec.parse_buffer(read()) or []) or len(sent) >= len(RATES))
+    assert {(message.get_type(), message.command, message.target_system) for message in sent} == {("COMMAND_LONG", 511, 1)}
+    assert (30, 40_000) in {(message.param1, message.param2) for message in sent}
+
+
+def test_tcp_sends_nothing_but_requests_for_rates():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        links = []
+
+        def connect():
+            links.append(server.accept()[0])
+            return links[0].sendall, lambda: links[0].recv(4096)
+
+        located_over(f"tcp:127.0.0.1:{server.getsockname()[1]}", connect)
+        links[0].close()
+
+
+def test_udpout_makes_itself_known():
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as router:
+        router.bind(("127.0.0.1", 0))
+        router.settimeout(60)
+
+        def connect():
+            _, board = router.recvfrom(4096)
+            return lambda data: router.sendto(data, board), lambda: router.recv(4096)
+
+        located_over(f"udpout:127.0.0.1:{router.getsockname()[1]}", connect)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_serial_port():
+    pytest.importorskip("serial")
+    import tty
+
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    located_over(f"{os.ttyname(theirs)},921600", lambda: (lambda data: os.write(ours, data), lambda: os.read(ours, 4096)))
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_run_locates_tracks_and_a_replay_gives_the_same_positions(cli):
+    port, link = flights.free_port(), socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    geo = ["--set", "geo.fov=50", "--set", "geo.pitch=-90", "--set", f"geo.mavlink=udpin:127.0.0.1:{port}"]
+    with closing(link), flights.flying(lambda data: link.sendto(data, ("127.0.0.1", port))):
+        live = cli("run", "point", f"{SMALL},fps=8,frames=16", "--realtime", *geo, "--record", "rec", "--jsonl", "-").ok()
+    rows = [row for line in live.lines for row in line["detections"]]
+    located = [row for row in rows if "lat" in row]
+    assert located
+    assert all(row["ground"] == "take-off" and row["track"] and abs(row["lat"] - HOME[0]) < 0.01 for row in located)
+    assert [row for line in cli("run", "point", "rec", "--jsonl", "-").ok().lines for row in line["detections"]] == rows
+
+
+def test_old_footage_never_gets_the_pose_of_now(cli):
+    result = cli("run", "point", f"{SMALL},frames=4", "--set", "geo.mavlink=udpin:127.0.0.1:0", "--set", "geo.fov=50").ok()
+    assert "nothing is located" in result.err
+
+
+def test_a_wrong_connection_is_refused(cli):
+    cli("run", "point", SMALL, "--realtime", "--set", "geo.mavlink=14550").refused("geo.mavlink", "udpin:HOST:PORT")
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_camera_s_frames_get_utc_from_a_trusted_clock(trusted):
+    with flights.camera_with([time.monotonic() - 100], trust_clock=trusted) as source:
+        assert next(source.frames).utc == (pytest.approx(time.time() - 100, abs=30) if trusted else None)
