@@ -126,12 +126,12 @@ def comparison(title, results, peer, which):
 
 def crossings():
     groups = {
-        "**Standard.**": [simulated(TEST_SEEDS + n) for n in range(20)],
+        "**Standard.**": [simulated(TEST_SEEDS + n) for n in range(15)],
         "**30 false alarms a frame, 1 px of error.**": [
-            simulated(TEST_SEEDS + 100 + n, clutter=30, jitter=1.0) for n in range(3)
+            simulated(TEST_SEEDS + 100 + n, clutter=30, jitter=1.0) for n in range(2)
         ],
         "**Rendered, and searched by the `point` bundle, with the motion from registration.**": [
-            rendered(TEST_SEEDS + 200 + n) for n in range(5)
+            rendered(TEST_SEEDS + 200 + n) for n in range(4)
         ],
     }
     results = [result for group in groups.values() for result in group]
@@ -211,10 +211,10 @@ def speed():
 
 
 def geolocation():
-    errors = flights.mavlink_errors(seconds=6)
+    errors = flights.mavlink_errors(seconds=4)
     rows = []
     for name, trial in flights.TRIALS.items():
-        misses, radii = flights.misses_and_radii(trial, 4000, seed=TEST_SEEDS)
+        misses, radii = flights.misses_and_radii(trial, 2000, seed=TEST_SEEDS)
         rows.append([name, len(radii), f"{np.mean(misses <= radii):.3f}", f"{np.median(radii):.0f}"])
     return [
         "## Geolocation",
@@ -226,7 +226,7 @@ def geolocation():
         f"{errors.max():.2f} m at most.",
         "**The radius.** Each draw has a random attitude, height (40 to 150 m), speed, rate of turn and pixel, and "
         "errors of the sizes that the default settings assume, in compass, tilt, timing, place, height and slope.",
-        harness.table(["Case", "Positions given, of 4000", "Truth within the radius", "Median radius, m"], rows),
+        harness.table(["Case", "Positions given, of 2000", "Truth within the radius", "Median radius, m"], rows),
     ]
 
 

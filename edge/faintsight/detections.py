@@ -16,6 +16,7 @@ DEGREE_DECIMALS = 7
 _DECIMALS = {"score": SCORE_DECIMALS, "lat": DEGREE_DECIMALS, "lon": DEGREE_DECIMALS}
 _DEFAULT_DECIMALS = 2
 _NUMBERS = ("x", "y", "w", "h", "score")
+_CORE = (*_NUMBERS, "label")
 
 
 class Detections:
@@ -48,9 +49,13 @@ class Detections:
             np.full(self.x.shape, label, object) if isinstance(label, str) else np.asarray(label, object)
         )
         self.extra: dict[str, Array] = {name: np.asarray(values) for name, values in extra.items()}
-        for name, values in self.columns().items():
+        self._checked(self.columns())
+
+    def _checked(self, columns: dict[str, Array]) -> dict[str, Array]:
+        for name, values in columns.items():
             if values.shape != (self.x.size,):
                 raise ValueError(f"column {name} has shape {values.shape}, expected ({self.x.size},)")
+        return columns
 
     def columns(self) -> dict[str, Array]:
         """Every column by name."""
@@ -59,7 +64,12 @@ class Detections:
 
     def with_columns(self, **columns: ArrayLike) -> Detections:
         """A copy with these columns added or replaced."""
-        return Detections(**{**self.columns(), **columns})
+        if not columns.keys().isdisjoint(_CORE):
+            return Detections(**{**self.columns(), **columns})
+        copy = Detections.__new__(Detections)
+        copy.x, copy.y, copy.w, copy.h, copy.score, copy.label = self.x, self.y, self.w, self.h, self.score, self.label
+        copy.extra = self.extra | self._checked({name: np.asarray(values) for name, values in columns.items()})
+        return copy
 
     def __len__(self) -> int:
         return len(self.x)

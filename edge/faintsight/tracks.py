@@ -14,7 +14,7 @@ class Position(msgspec.Struct, frozen=True):
     """Where the ground's height came from: `rangefinder`, `terrain`, `stated` or `take-off`."""
 
 
-class Track(msgspec.Struct, omit_defaults=True):
+class Track(msgspec.Struct, omit_defaults=True, gc=False):
     """A confirmed track as of its newest detection."""
 
     track: int

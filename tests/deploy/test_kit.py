@@ -14,6 +14,7 @@ from faintsight.settings import config_layer, resolve
 from faintsight_deploy import wheels
 from faintsight_deploy.boards import BOARDS
 from faintsight_deploy.installer.manifest import Manifest
+from faintsight_deploy.kit import extras_of
 
 JETPACK6 = "cp310-cp310-linux_aarch64"
 CUDA = {"onnxruntime/capi/libonnxruntime_providers_cuda.so": ""}
@@ -51,6 +52,13 @@ def test_a_jetson_kit_insists_on_the_provider_that_it_was_made_for(kit, tmp_path
     assert Manifest.read(unpacked(tmp_path / "kit.tar")).defaults["runtime.provider"] == provider
     assert ("onnxruntime" in kit.needs) == (provider == "cpu")
     kit("jetpack7", *words).refused("already exists")
+
+
+def test_a_config_that_asks_for_mavlink_brings_its_extra(kit, tmp_path):
+    (tmp_path / "a.toml").write_text('geo.mavlink = "serial0"')
+    kit("pi-trixie", "--config", "a.toml").refused("geo.mavlink", "/dev/serial0")
+    for mavlink, extras in ("", []), ("/dev/serial0,921600", ["mavlink"]):
+        assert extras_of(open_bundle("point"), resolve([("a.toml", {"geo.mavlink": mavlink})])) == extras
 
 
 def test_a_bundles_extras_are_added(kit, tmp_path):

@@ -55,7 +55,9 @@ def test_rotations_agree_with_scipy_also_straight_down():
 def test_a_lens_is_undone():
     lens, focal = (-0.3, 0.1, 0.001, -0.002, 0.0), 320 / np.tan(np.radians(40))
     camera = np.array([[focal, 0, 319.5], [0, focal, 255.5], [0, 0, 1]])
-    pixel = cv2.projectPoints(np.array([[80.0, -60, 100]]), np.zeros(3), np.zeros(3), camera, np.array(lens))[0].reshape(2, 1)
+    pixel = cv2.projectPoints(np.array([[80.0, -60, 100]]), np.zeros(3), np.zeros(3), camera, np.array(lens))[
+        0
+    ].reshape(2, 1)
     position = locate(Pose(*HOME, (0, 0, 0), above_ground=100), pixel, fov=80, pitch=-90, lens=lens)
     assert metres((position.lat, position.lon), flights.offset(*HOME, np.float64(60), np.float64(80))) < 0.05
 
@@ -91,7 +93,10 @@ def test_the_ground_s_height_is_named_and_sets_the_radius():
         ({"ground_above_takeoff": 40}, "stated", 50),
     ]:
         found[ground] = position = locate(pose, mount="level", pitch=-45, **settings)
-        assert (position.ground, metres(HOME, (position.lat, position.lon))) == (ground, pytest.approx(height, abs=0.05))
+        assert (position.ground, metres(HOME, (position.lat, position.lon))) == (
+            ground,
+            pytest.approx(height, abs=0.05),
+        )
     assert found["take-off"].radius > 1.5 * found["terrain"].radius > 1.5 * found["rangefinder"].radius
 
 

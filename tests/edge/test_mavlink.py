@@ -23,7 +23,9 @@ def heard(*entries, **settings):
     """Each entry is an arrival time, a message, and optionally its system and component. All go through the codec."""
     telemetry = Telemetry(GeoSettings(**settings))
     for arrived, message, *sender in entries:
-        telemetry.take(mavlink.MAVLink(None).parse_char(message.pack(mavlink.MAVLink(None, *sender or (1, 1)))), arrived)
+        telemetry.take(
+            mavlink.MAVLink(None).parse_char(message.pack(mavlink.MAVLink(None, *sender or (1, 1)))), arrived
+        )
     return telemetry
 
 
@@ -48,7 +50,10 @@ def test_queues_add_no_error_and_a_backlog_is_stale():
     delays[0] = 0
     entries = [(10, place_message(5000))]
     for n, delay in enumerate(delays):
-        entries += [(10 + n / 10 + delay, make(5000 + 100 * n)) for make in (place_message, lambda ms: attitude_message(ms, (0, 0, ms / 50)))]
+        entries += [
+            (10 + n / 10 + delay, make(5000 + 100 * n))
+            for make in (place_message, lambda ms: attitude_message(ms, (0, 0, ms / 50)))
+        ]
     assert heard(*entries).pose(12.05).attitude[2] == pytest.approx(141, abs=0.05)
     assert heard(*entries, (20, place_message(8100))).pose(20) is None
 
@@ -68,23 +73,30 @@ def test_other_senders_are_not_mistaken_for_ours():
     assert heard(*hovering(), other).trouble(10) == "set geo.system to 1 or 2"
     assert heard(*hovering(), other).pose(10) is None
     assert heard(*hovering(), other, system=2).pose(10).lat == 1
-    assert heard(*hovering(), (10.1, attitude_message(5100, (0, 0, 0)), 1, 154)).pose(10.1).attitude[2] == pytest.approx(90)
+    assert heard(*hovering(), (10.1, attitude_message(5100, (0, 0, 0)), 1, 154)).pose(10.1).attitude[
+        2
+    ] == pytest.approx(90)
     gimbals = (10, gimbal(64, device=1)), (10, gimbal(64, (0, -10, 0), device=2))
     assert heard(*hovering(), *gimbals).pose(10) is None
     assert heard(*hovering(), *gimbals, gimbal=2).pose(10).gimbal[1] == pytest.approx(-10)
 
 
 @pytest.mark.parametrize(
-    ("centimetres", "facing", "quality", "height"), [(4000, 25, 0, 20), (5000, 25, 0, None), (4000, 0, 0, None), (4000, 25, 1, None)]
+    ("centimetres", "facing", "quality", "height"),
+    [(4000, 25, 0, 20), (5000, 25, 0, None), (4000, 0, 0, None), (4000, 25, 1, None)],
 )
 def test_only_a_valid_downward_range_counts(centimetres, facing, quality, height):
-    message = mavlink.MAVLink_distance_sensor_message(5000, 10, 5000, centimetres, 0, 0, facing, 255, signal_quality=quality)
+    message = mavlink.MAVLink_distance_sensor_message(
+        5000, 10, 5000, centimetres, 0, 0, facing, 255, signal_quality=quality
+    )
     assert heard(*hovering((60, 0, 0)), (10, message)).pose(10).above_ground == pytest.approx(height)
 
 
 @pytest.mark.parametrize(("north", "spacing", "height"), [(0, 100, 70), (0, 0, None), (0.1, 100, None)])
 def test_only_terrain_below_the_vehicle_counts(north, spacing, height):
-    message = mavlink.MAVLink_terrain_report_message(round((HOME[0] + north) * 1e7), round(HOME[1] * 1e7), spacing, 430, 70, 0, 9)
+    message = mavlink.MAVLink_terrain_report_message(
+        round((HOME[0] + north) * 1e7), round(HOME[1] * 1e7), spacing, 430, 70, 0, 9
+    )
     assert heard(*hovering(), (10, message)).pose(10).above_terrain == height
 
 
@@ -96,7 +108,10 @@ def test_the_fix_the_time_and_broken_numbers():
     assert heard(*hovering(), fix(1)).pose(10) is None
     assert heard((10, place_message(5000, (0, 0)))).pose(10) is None
     assert heard(*hovering((math.nan, 0, 0))).pose(10).attitude is None
-    assert heard(*hovering(), (10.4, mavlink.MAVLink_system_time_message(1_800_000_000_000_000, 5000))).utc_offset == 1.8e9 - 10
+    assert (
+        heard(*hovering(), (10.4, mavlink.MAVLink_system_time_message(1_800_000_000_000_000, 5000))).utc_offset
+        == 1.8e9 - 10
+    )
     assert heard(*hovering(), (10, mavlink.MAVLink_system_time_message(0, 5000))).utc_offset is None
 
 
@@ -113,7 +128,9 @@ def located_over(spec, connect):
         assert source.figures[0]() == {"pose": "stale"}
         codec, sent = mavlink.MAVLink(None), []
         wait_for(lambda: sent.extend(codec.parse_buffer(read()) or []) or len(sent) >= len(RATES))
-    assert {(message.get_type(), message.command, message.target_system) for message in sent} == {("COMMAND_LONG", 511, 1)}
+    assert {(message.get_type(), message.command, message.target_system) for message in sent} == {
+        ("COMMAND_LONG", 511, 1)
+    }
     assert (30, 40_000) in {(message.param1, message.param2) for message in sent}
 
 
@@ -149,7 +166,9 @@ def test_a_serial_port():
 
     ours, theirs = os.openpty()
     tty.setraw(theirs)
-    located_over(f"{os.ttyname(theirs)},921600", lambda: (lambda data: os.write(ours, data), lambda: os.read(ours, 4096)))
+    located_over(
+        f"{os.ttyname(theirs)},921600", lambda: (lambda data: os.write(ours, data), lambda: os.read(ours, 4096))
+    )
     os.close(ours)
     os.close(theirs)
 
@@ -158,7 +177,9 @@ def test_run_locates_tracks_and_a_replay_gives_the_same_positions(cli):
     port, link = flights.free_port(), socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     geo = ["--set", "geo.fov=50", "--set", "geo.pitch=-90", "--set", f"geo.mavlink=udpin:127.0.0.1:{port}"]
     with closing(link), flights.flying(lambda data: link.sendto(data, ("127.0.0.1", port))):
-        live = cli("run", "point", f"{SMALL},fps=8,frames=16", "--realtime", *geo, "--record", "rec", "--jsonl", "-").ok()
+        live = cli(
+            "run", "point", f"{SMALL},fps=8,frames=16", "--realtime", *geo, "--record", "rec", "--jsonl", "-"
+        ).ok()
     rows = [row for line in live.lines for row in line["detections"]]
     located = [row for row in rows if "lat" in row]
     assert located
@@ -167,7 +188,9 @@ def test_run_locates_tracks_and_a_replay_gives_the_same_positions(cli):
 
 
 def test_old_footage_never_gets_the_pose_of_now(cli):
-    result = cli("run", "point", f"{SMALL},frames=4", "--set", "geo.mavlink=udpin:127.0.0.1:0", "--set", "geo.fov=50").ok()
+    result = cli(
+        "run", "point", f"{SMALL},frames=4", "--set", "geo.mavlink=udpin:127.0.0.1:0", "--set", "geo.fov=50"
+    ).ok()
     assert "nothing is located" in result.err
 
 

@@ -1,9 +1,10 @@
+import cv2
 import numpy as np
 import pytest
 
 from faintsight import Frame
-from faintsight.registration.geometry import IDENTITY, Box, apply, resampled, translation
-from faintsight.registration.stage import Registration
+from faintsight.registration.geometry import IDENTITY, Box, apply, distortion, interior, resampled, translation
+from faintsight.registration.stage import Registration, binned, to_binned
 from faintsight.sim.movers import Mover, exposed, with_movers
 from faintsight_train.transient.trials import SHAPE, TROUBLES
 
@@ -25,6 +26,28 @@ def test_the_camera_is_followed(name):
         assert np.abs(apply(view.pose, CORNERS) - CORNERS).max() < 10
     assert np.median(errors) < 0.35
     assert max(errors) < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_maps_boxes_and_binning_agree_with_pixels(seed):
+    rng, shape = np.random.default_rng(seed), (37, 52)
+    rows, columns = np.indices(shape)
+    grid, ramp = np.stack([columns, rows], -1).astype(float), (3 * columns + 5 * rows).astype(np.float32)
+    for _ in range(60):
+        first, second = (np.eye(3) + np.r_[rng.normal(0, (0.05, 0.05, 6), (2, 3)), [[0, 0, 0]]] for _ in range(2))
+        np.testing.assert_allclose(apply(first @ second, grid), apply(first, apply(second, grid)), atol=1e-9)
+        # What a box is seen through maps into it, and there a resampled picture holds the values of those places.
+        top, bottom, left, right = interior(shape).seen_through(first, shape)
+        mapped = apply(first, grid)[top:bottom, left:right]
+        assert ((mapped > 2 - 1e-5) & (mapped < np.array(shape[::-1]) - 3 + 1e-5)).all()
+        moved = resampled(ramp, first, cv2.INTER_LINEAR)[top:bottom, left:right]
+        np.testing.assert_allclose(moved, mapped @ (3, 5), atol=0.2)
+        shift = apply(first, grid) - grid
+        assert np.abs(shift - shift.mean((0, 1))).max() <= distortion(first, shape)
+        binning = int(rng.integers(1, 6))
+        small = binned(ramp, binning)
+        centres = apply(np.linalg.inv(to_binned(binning)), grid[: small.shape[0], : small.shape[1]])
+        np.testing.assert_allclose(small, centres @ (3, 5), atol=1e-3)
 
 
 def test_a_still_camera_has_no_motion_whatever_the_light_and_the_plants():

@@ -80,7 +80,9 @@ def test_dropped_frames_count_as_time():
     assert named(follow([spots((20, 50))] * 10, times=[*range(5), *range(60, 65)])[0]) == {1, 2}
 
 
-@pytest.mark.parametrize(("speed", "setting", "count"), [(0, None, 1), (500, None, 1), (1800, None, 0), (1800, 3000, 1)])
+@pytest.mark.parametrize(
+    ("speed", "setting", "count"), [(0, None, 1), (500, None, 1), (1800, None, 0), (1800, 3000, 1)]
+)
 def test_the_fastest_object_that_starts_a_track(speed, setting, count):
     assert len(named(follow((spots((10 + speed * n / 30, 50)) for n in range(10)), speed=setting)[0])) == count
 
@@ -164,7 +166,9 @@ def test_a_file_s_last_report_ends_all_tracks_and_a_camera_s_are_left_over():
     assert [(track.track, track.hits, track.ended) for track in reports[-1].tracks] == [(1, 12, True), (2, 12, True)]
     assert pipeline.leftover() is None
     read = []
-    camera = Source("camera", (read.append(frame) or frame for frame in faintsight.open_source(SMALL)), None, 30, live=True)
+    camera = Source(
+        "camera", (read.append(frame) or frame for frame in faintsight.open_source(SMALL)), None, 30, live=True
+    )
     assert all(frame is read[-1] for frame, _ in pipeline.reports(camera))
     frame, report = pipeline.leftover()
     assert (frame.index, len(report.detections)) == (11, 0)
@@ -198,14 +202,27 @@ def test_what_is_tracked_by_default(cli, source, options, tracked):
 def test_late_detections_under_a_panning_camera_make_one_track_with_their_own_frame_s_pose():
     scene = Scene(width=260, height=130, fps=30.0, frames=90, objects=1, snr=6, speed=12, ground=0.3, seed=3)
     frames = [
-        Frame(pixels[:, n // 2 : n // 2 + 210], n, n / 30, pose=faintsight.Pose(n / 100, 8, (0, 0, 0), above_ground=9), utc=n)
+        Frame(
+            pixels[:, n // 2 : n // 2 + 210],
+            n,
+            n / 30,
+            pose=faintsight.Pose(n / 100, 8, (0, 0, 0), above_ground=9),
+            utc=n,
+        )
         for n, (pixels, _) in enumerate(render(scene))
     ]
-    reports = [report for _, report in faintsight.load("transient", fps=30, geo={"fov": 40, "pitch": -90}).reports(frames)]
+    reports = [
+        report for _, report in faintsight.load("transient", fps=30, geo={"fov": 40, "pitch": -90}).reports(frames)
+    ]
     rows = [row for report in reports for row in report.detections.rows() if "track" in row]
     assert len(rows) > 20
     assert {row["track"] for row in rows} == {1}
     assert [row["lat"] for row in rows] == pytest.approx([row["frame"] / 100 for row in rows], abs=1e-4)
+    truths = [truth for _, truth in render(scene)]
+    for report in reports[:-1]:
+        for track in report.tracks:
+            truth = truths[report.frame]
+            assert track.now == pytest.approx((truth.x[0] - report.frame // 2, truth.y[0]), abs=6)
     (track,) = reports[-1].tracks
     assert track.ended
     assert track.frame == track.utc == max(row["frame"] for row in rows)

@@ -13,25 +13,27 @@ _OUTWEIGHS = 3 - 1e-9
 """A pair counts in both its row's and its column's sum. The margin keeps rounding from breaking a tie both ways."""
 
 
-def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Array]:
-    """Indices of each centre and point, both complex, that are within the centre's reach. Centres ascend."""
+def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Array, Array]:
+    """Indices of each complex centre and point within the centre's reach, and their distance as a share of it."""
     order = points.real.argsort(kind="stable")
     across, x = points.real[order], centres.real
     start, stop = across.searchsorted(x - reach), across.searchsorted(x + reach)
     counts = stop - start
     rows = np.arange(len(centres)).repeat(counts)
-    columns = order[np.arange(len(rows)) + (stop - counts.cumsum())[rows]]
-    near = np.abs(points[columns] - centres[rows]) < reach[rows]
-    return rows[near], columns[near]
+    columns = order[np.arange(len(rows)) + (stop - np.add.accumulate(counts))[rows]]
+    shares = abs(points[columns] - centres[rows]) / reach[rows]
+    near = (shares < 1.0).nonzero()[0]
+    return rows[near], columns[near], shares[near]
 
 
 def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
-    """Indices of the pairs with the largest total gain, among which no row or column comes twice. No gain is negative."""
+    """Indices of the pairs with the largest total gain, with no row or column twice. No gain may be negative."""
     # A pair that outweighs all its rivals together is in the best choice, and most do.
-    sure = _OUTWEIGHS * gains > np.bincount(rows, gains)[rows] + np.bincount(columns, gains)[columns]
-    taken = np.bincount(rows, sure)[rows] + np.bincount(columns, sure)[columns]
+    in_row, in_column = np.bincount(rows, gains), np.bincount(columns, gains)
+    sure = _OUTWEIGHS * gains > in_row[rows] + in_column[columns]
     pairs: Array = sure.nonzero()[0]
-    rest = (gains * (taken == 0)).nonzero()[0]
+    in_row[rows[pairs]] = in_column[columns[pairs]] = 0.0
+    rest = (gains * in_row[rows] * in_column[columns]).nonzero()[0]
     if not len(rest):
         return pairs
     edges: dict[int, list[tuple[int, float, int]]] = {}

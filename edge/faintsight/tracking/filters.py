@@ -1,6 +1,7 @@
 """A constant-velocity Kalman filter for each track, all in one table. Places and velocities are complex: x + iy.
 
 Both axes share one covariance. A filter stays at the time of its last detection, so tracks need not keep in step.
+With tens of tracks, the time goes by the number of numpy calls and not by their size.
 """
 
 from __future__ import annotations
@@ -11,20 +12,21 @@ import numpy as np
 
 from faintsight.arrays import Array
 
-# Rows of `Filters.vectors`. DRIFT is the mean of the recent misses, in deviations.
+# In `Filters.vectors`. DRIFT sums the misses since `adapt`, in deviations.
 PLACE, VELOCITY, DRIFT = range(3)
-# Rows of `Filters.numbers`. PP, PV and VV are the covariance of place and velocity; JITTER is a detection's variance,
-# and AGILITY the density of white acceleration. SIZE is a logarithm. The rows from OWN on are the tracker's.
-TIME, PP, PV, VV, JITTER, AGILITY, SIZE, OWN = range(8)
+# In `Filters.numbers`. PP, PV and VV are the covariance of place and velocity, and JITTER is a detection's variance.
+# AGILITY is half the density of white acceleration, and NOISE the same with an allowance for turning. SIZE is a
+# logarithm. SCATTER sums the squares of what DRIFT sums, and ADAPTED is HITS at the last `adapt`. From OWN on, they are
+# the tracker's.
+TIME, PP, PV, VV, JITTER, AGILITY, NOISE, SIZE, SCATTER, ADAPTED, HITS, OWN = range(6, 18)
+_WIDTH = 24
 
-_FIRST_AGILITY, _LEAST_AGILITY = 300.0, 10.0
-_TURN_RATE = 0.2
+_FIRST_AGILITY, _LEAST_AGILITY = 150.0, 5.0
+_TURN_RATE = 0.15
 """Radians a second that any object may turn by, however straight it has gone so far."""
-_AGILITY_RATE, _JITTER_RATE, _DRIFT_RATE, _SIZE_RATE = 0.2, 0.1, 0.3, 0.2
-"""How far each moves with one detection."""
 _FIRST_JITTER, _LEAST_JITTER, _JITTER_OF_AREA = 0.7, 0.1, 0.005
-_USUAL_SCATTER, _MOST_SCATTER = 2.3, 9.0
-_MOST_LAG, _RELAX = 3.0, 0.02
+_AGILITY_RATE, _RELAX, _JITTER_RATE, _SIZE_RATE = 0.07, 0.02, 0.03, 0.2
+_MOST_LAG, _MOST_SCATTER = 30.0, 4.0
 
 
 class Seen(NamedTuple):
@@ -33,7 +35,7 @@ class Seen(NamedTuple):
     t: float
     places: Array
     sizes: Array
-    """Logarithms."""
+    """Logarithms of areas."""
     scores: Array
     labels: Array | None = None
     """Numbers. None means that all are 0."""
@@ -52,77 +54,91 @@ class Forecast(NamedTuple):
 
 
 class Filters:
-    def __init__(self, vectors: Array, numbers: Array) -> None:
-        self.vectors, self.numbers = vectors, numbers
+    """`numbers[NAME]` and `vectors[NAME]` are views of the table's columns."""
+
+    __slots__ = ("numbers", "table", "vectors")
+
+    def __init__(self, table: Array) -> None:
+        self.table, self.numbers, self.vectors = table, table.T, table.view(complex).T
 
     @classmethod
-    def started(cls, seen: Seen, which: Array, speed_variance: float, rows: int) -> Filters:
-        vectors, numbers = np.zeros((3, len(which)), complex), np.zeros((rows, len(which)))
-        vectors[PLACE], numbers[SIZE] = seen.places[which], seen.sizes[which]
-        numbers[TIME], numbers[VV], numbers[AGILITY] = seen.t, speed_variance, _FIRST_AGILITY
-        numbers[PP] = numbers[JITTER] = _FIRST_JITTER + _JITTER_OF_AREA * np.exp(2 * numbers[SIZE])
+    def blank(cls, speed_variance: float) -> Filters:
+        """One filter, for `started` to copy."""
+        blank = cls(np.zeros((1, _WIDTH)))
+        blank.numbers[[VV, AGILITY, NOISE, HITS, ADAPTED], 0] = speed_variance, _FIRST_AGILITY, _FIRST_AGILITY, 1, 1
+        return blank
+
+    def started(self, seen: Seen, which: Array) -> Filters:
+        born = Filters(self.table.repeat(len(which), 0))
+        vectors, numbers = born.vectors, born.numbers
+        vectors[PLACE], numbers[TIME] = seen.places[which], seen.t
+        numbers[SIZE] = sizes = seen.sizes[which]
+        numbers[PP] = numbers[JITTER] = _FIRST_JITTER + _JITTER_OF_AREA * np.exp(sizes)
         if seen.velocities is not None:
             vectors[VELOCITY] = seen.velocities[which]
             numbers[VV] = velocity_variance(vectors[VELOCITY])
-        return cls(vectors, numbers)
+        return born
 
     def __len__(self) -> int:
-        return int(self.numbers.shape[1])
+        return len(self.table)
 
     def take(self, which: Array) -> Filters:
-        return Filters(self.vectors.take(which, 1), self.numbers.take(which, 1))
-
-    def put(self, which: Array, others: Filters) -> None:
-        self.vectors[:, which], self.numbers[:, which] = others.vectors, others.numbers
-
-    def joined(self, others: Filters) -> Filters:
-        vectors = np.concatenate([self.vectors, others.vectors], 1)
-        return Filters(vectors, np.concatenate([self.numbers, others.numbers], 1))
+        return Filters(self.table.take(which, 0))
 
     def move(self, matrix: Array) -> None:
         """Into the next picture."""
-        self.vectors[:2] = turned(matrix, self.vectors[:2])
-        self.vectors[PLACE] += complex(matrix[0, 2], matrix[1, 2])
+        (a, b, x), (c, d, y), _ = matrix.tolist()
+        both = self.table[:, :4]
+        both[:] = both.dot(np.array((a, c, 0, 0, b, d, 0, 0, 0, 0, a, c, 0, 0, b, d), float).reshape(4, 4))
+        place = self.vectors[PLACE]
+        place += complex(x, y)
 
     def forecast(self, t: float) -> Forecast:
-        numbers, velocity = self.numbers, self.vectors[VELOCITY]
-        elapsed, turning = t - numbers[TIME], _TURN_RATE * abs(velocity)
+        numbers = self.numbers
+        elapsed = t - numbers[TIME]
         dt = abs(elapsed)
-        noise = (numbers[AGILITY] + turning * turning) * dt
-        vv, pv = numbers[VV], numbers[PV]
-        pp = numbers[PP] + dt * (pv + pv + dt * (vv + noise / 3))
-        return Forecast(self.vectors[PLACE] + elapsed * velocity, pp, pv + dt * (vv + noise / 2), vv + noise)
+        half = numbers[NOISE] * dt
+        midway, before = numbers[VV] + half, numbers[PV]
+        pv = before + dt * midway
+        places = self.vectors[PLACE] + elapsed * self.vectors[VELOCITY]
+        return Forecast(places, numbers[PP] + dt * (before + pv), pv, midway + half)
 
     def correct(self, ahead: Forecast, t: float, places: Array, sizes: Array, doubt: Array) -> None:
         """Takes one detection into each filter. `doubt` is variance to add where it may belong to another."""
         vectors, numbers = self.vectors, self.numbers
-        miss, jitter = places - ahead.places, numbers[JITTER]
-        error = jitter + doubt
+        velocity, drift, scatter, size = vectors[VELOCITY], vectors[DRIFT], numbers[SCATTER], numbers[SIZE]
+        miss, error = places - ahead.places, numbers[JITTER] + doubt
         spread = ahead.pp + error
         kept, to_velocity = error / spread, ahead.pv / spread
         vectors[PLACE] = places - kept * miss
-        vectors[VELOCITY] += to_velocity * miss
+        velocity += to_velocity * miss
         numbers[TIME], numbers[PP], numbers[PV] = t, kept * ahead.pp, kept * ahead.pv
         numbers[VV] = ahead.vv - to_velocity * ahead.pv
-        numbers[SIZE] += _SIZE_RATE * (sizes - numbers[SIZE])
-        # A filter that fits its object misses at random. Misses to one side mean that it is too stiff, and misses
-        # that alternate that it is too lively. Their scatter about the drift is the detector's own.
-        scaled, drift = miss / np.sqrt(spread), vectors[DRIFT]
-        lag = np.minimum((scaled * drift.conj()).real, _MOST_LAG)
-        numbers[AGILITY] = np.maximum(numbers[AGILITY] * np.exp(_AGILITY_RATE * lag - _RELAX), _LEAST_AGILITY)
-        scaled -= drift
-        scatter = np.minimum(np.square(abs(scaled)), _MOST_SCATTER)
-        jitter += kept * (jitter * (scatter - _USUAL_SCATTER) + _LEAST_JITTER * _USUAL_SCATTER) * (_JITTER_RATE / _USUAL_SCATTER)
-        drift += _DRIFT_RATE * scaled
+        size += _SIZE_RATE * (sizes - size)
+        miss /= np.sqrt(spread)
+        drift += miss
+        scatter += np.square(abs(miss))
+
+    def adapt(self) -> None:
+        """Learns from the last few misses, which are random if a filter fits its object.
+
+        Misses to one side mean that it is too stiff, and misses that alternate that it is too lively. Their scatter
+        about their own mean is the detector's.
+        """
+        vectors, numbers = self.vectors, self.numbers
+        count, jitter = numbers[HITS] - numbers[ADAPTED], numbers[JITTER]
+        drift, scatter = np.square(abs(vectors[DRIFT])), numbers[SCATTER]
+        change = _AGILITY_RATE * np.minimum(drift - scatter, _MOST_LAG) - _RELAX * count
+        numbers[AGILITY] = agility = np.maximum(numbers[AGILITY] * np.exp(change), _LEAST_AGILITY)
+        numbers[NOISE] = agility + np.square(_TURN_RATE * abs(vectors[VELOCITY]))
+        count = np.maximum(count, 1)
+        freedom = 2 * count - 2
+        scatter = np.minimum(scatter - drift / count, _MOST_SCATTER * freedom)
+        jitter += _JITTER_RATE * (jitter * (scatter - freedom) + _LEAST_JITTER * freedom)
+        vectors[DRIFT], numbers[SCATTER], numbers[ADAPTED] = 0, 0, numbers[HITS]
 
 
 def velocity_variance(velocities: Array) -> Array:
     """Of a detector's own estimate."""
     variance: Array = np.square(0.3 * np.abs(velocities) + 3)
     return variance
-
-
-def turned(matrix: Array, vectors: Array) -> Array:
-    """Contiguous complex vectors under the linear part of an affine map."""
-    mapped: Array = vectors.view(float).reshape(-1, 2).dot(matrix[:2, :2].T).view(complex).reshape(vectors.shape)
-    return mapped

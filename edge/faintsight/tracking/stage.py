@@ -14,9 +14,9 @@ from faintsight.frame import Frame
 from faintsight.registration.geometry import IDENTITY
 from faintsight.settings import Settings
 from faintsight.tracking.camera import CameraMotion
-from faintsight.tracking.filters import TIME, Seen, turned
+from faintsight.tracking.filters import HITS, TIME, Seen
 from faintsight.tracking.moments import Moment, Past
-from faintsight.tracking.tracker import BEST, FIRST, ID, LABEL, Tracker
+from faintsight.tracking.tracker import BEST, FIRST, LABEL, Tracker
 from faintsight.tracks import Position, Track
 
 if TYPE_CHECKING:
@@ -98,8 +98,8 @@ class Tracking:
         else:
             groups = self._past.groups(found.extra["frame"])
             ids = dict.fromkeys(track.track for group in groups for track in self._add(found, *group, columns))
-            places = self._tracker.places(self._now.t) if self._tracker else {}
-            tracks = [msgspec.structs.replace(self._live[n], now=(places[n].real, places[n].imag)) for n in ids]
+            places = {} if self._tracker is None else self._tracker.places(self._now.t)
+            tracks = [msgspec.structs.replace(self._live[number], now=places[number]) for number in ids]
         return found.with_columns(**columns), ended + tracks
 
     def finish(self) -> list[Track]:
@@ -130,7 +130,7 @@ class Tracking:
         if not len(taken):
             return []
         taken = taken if which is None else which[taken]
-        ids, hits, labels = numbers[ID : LABEL + 1].astype(int).tolist()
+        hits, ids, labels = numbers[HITS : LABEL + 1].astype(int).tolist()
         columns["track"][taken] = ids
         # In the order of Track's fields.
         fields: list[Any] = [ids, map(list(self._labels).__getitem__, labels), numbers[BEST].tolist(), hits]
@@ -145,16 +145,21 @@ class Tracking:
 
     def _seen(self, found: Detections, which: Array | None, t: float, to_now: Array) -> Seen:
         part = slice(None) if which is None else which
-        places, velocities = found.x[part] + 1j * found.y[part], None
+        places, velocities = found.x[part].astype(complex), None
+        places.imag = found.y[part]
         if self._past:
             velocities = found.extra["vx"][part] + 1j * found.extra["vy"][part]
             if to_now is not IDENTITY and self._settings.stabilise:
-                places, velocities = turned(to_now, places) + complex(*to_now[:2, 2]), turned(to_now, velocities)
+                x, y, shift = to_now[0] + 1j * to_now[1]
+                places, velocities = (
+                    x * places.real + y * places.imag + shift,
+                    x * velocities.real + y * velocities.imag,
+                )
         names = found.label[part].tolist()
-        for name in dict.fromkeys(names):
-            self._labels.setdefault(name, len(self._labels))
+        for name in sorted(set(names) - self._labels.keys()):
+            self._labels[name] = len(self._labels)
         labels = np.array([self._labels[name] for name in names]) if len(self._labels) > 1 else None
-        return Seen(t, places, np.log1p(found.w[part] * found.h[part]) / 2, found.score[part], labels, velocities)
+        return Seen(t, places, np.log1p(found.w * found.h)[part], found.score[part], labels, velocities)
 
     def _newest(self, tracks: list[Track], times: list[float]) -> list[Track]:
         """A late detection may be older than its track's newest, which then stays."""
