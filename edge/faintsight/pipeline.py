@@ -63,10 +63,10 @@ class Pipeline:
         self._registration: Registration | None = None
         self._last: Frame | None = None
         """The newest frame of the sequence that is under way."""
-        self._tracking = Tracking.of(settings)
+        self._tracking: Tracking | None = None
         self._read_ahead = self._sequence is not None
-        if settings.fps:
-            self._begin(settings.fps)
+        self._given_fps = settings.fps
+        self._begin(settings.fps)
 
     def prepare(self, source: Source) -> None:
         """Takes the source's frame rate, unless `fps` is set. Call it before the source's first frame.
@@ -78,7 +78,8 @@ class Pipeline:
             source.feed.every_frame = True
             measured = source.feed.measure_fps()
             source.fps = measured or source.fps
-        if fps := measured or (None if self.settings.fps else source.fps):
+        if (fps := measured or self._given_fps or source.fps) != self.settings.fps:
+            self.finish()
             self._begin(fps)
         # Reading ahead tells which frame is the last, but would hold a camera's reports back by a frame.
         tracks_to_end = bool(self._tracking and source.fps and not (source.live or self.settings.realtime))
@@ -146,13 +147,14 @@ class Pipeline:
         if failure:
             raise failure
 
-    def _begin(self, fps: float) -> None:
+    def _begin(self, fps: float | None) -> None:
         self.settings = msgspec.structs.replace(self.settings, fps=fps)
-        if self._sequence:
+        self._registration, delay = None, None
+        if self._sequence and fps:
             schedule = self._sequence.schedule(fps)
             self._registration = Registration(fps, schedule.frames, schedule.stabilise)
-            self.notes = [schedule.note]
-        self._tracking = Tracking.of(self.settings, schedule.delay if self._sequence else None)
+            self.notes, delay = [schedule.note], schedule.delay
+        self._tracking = Tracking.of(self.settings, delay)
 
     def _end(self, report: Report) -> None:
         """Ends the sequence, and adds to the report what was pending, and the tracks."""
@@ -189,7 +191,9 @@ class Pipeline:
         pixels = frame.pixels
         if self._pattern:
             pixels = self._pattern.remove(pixels, frame.name or f"frame {frame.index}")
-        seen = Frame(pixels, frame.index, frame.t, frame.name, frame.captured, self.ignore, None, frame.pose, frame.utc)
+        # A frozen picture is not of the place that the camera now points at.
+        pose = None if blind == Status.FROZEN else frame.pose
+        seen = Frame(pixels, frame.index, frame.t, frame.name, frame.captured, self.ignore, None, pose, frame.utc)
         report = Report(frame.index, frame.t, frame.name, _NOTHING)
         if self.settings.fps and (self._sequence or self._tracking):
             if self._last and (change := _change(self._last.pixels, pixels)):

@@ -116,7 +116,7 @@ def timeline_of(times):
     return timeline
 
 
-@pytest.mark.parametrize("t", [0.3, 0.95, 1.05, 1.7, 2.4])
+@pytest.mark.parametrize("t", [-0.2, 0.3, 0.95, 1.05, 1.7, 2.4])
 def test_a_pose_is_interpolated_and_carried_on_across_north_and_the_date_line(t):
     pose = timeline_of([0, 0.4, 0.8, 1.2, 1.6, 2]).pose(t)
     assert metres((pose.lat, pose.lon), (10 + t / 1e4, 179.9999 + t / 1e4)) < 0.001

@@ -70,7 +70,7 @@ def test_a_gimbal_s_yaw_counts_from_what_its_flags_say(flags, yaw):
 
 def test_other_senders_are_not_mistaken_for_ours():
     other = (10, place_message(1000, (1, 1)), 2, 1)
-    assert heard(*hovering(), other).trouble(10) == "set geo.system to 1 or 2"
+    assert heard(*hovering(), other).trouble() == "set geo.system to 1 or 2"
     assert heard(*hovering(), other).pose(10) is None
     assert heard(*hovering(), other, system=2).pose(10).lat == 1
     assert heard(*hovering(), (10.1, attitude_message(5100, (0, 0, 0)), 1, 154)).pose(10.1).attitude[

@@ -175,6 +175,22 @@ def test_a_file_s_last_report_ends_all_tracks_and_a_camera_s_are_left_over():
     assert [(track.track, track.ended) for track in report.tracks] == [(3, True), (4, True)]
 
 
+def test_stills_after_a_video_are_not_tracked():
+    pipeline = faintsight.load("point")
+    list(pipeline.reports(faintsight.open_source(SMALL)))
+    stills = Source("stills", (frame for frame in faintsight.open_source(SMALL)))
+    assert not any(report.tracks for _, report in pipeline.reports(stills))
+
+
+def test_a_frozen_picture_gets_no_position():
+    pipeline = faintsight.load("point", fps=5, geo={"fov": 40, "pitch": -90})
+    first, second, *_ = (frame.pixels for frame in faintsight.open_source(SMALL))
+    pose = faintsight.Pose(50, 8, (0, 0, 0), above_ground=90)
+    reports = [pipeline.report(Frame(second if n else first, n, n / 5, pose=pose)) for n in range(12)]
+    located = {(report.status, bool(track.position)) for report in reports for track in report.tracks}
+    assert located == {("ok", True), ("frozen", False)}
+
+
 def test_a_change_of_size_ends_the_tracks():
     pipeline, frames = faintsight.load("point", fps=30), list(faintsight.open_source(SMALL))
     for frame in frames[6:]:

@@ -48,7 +48,7 @@ class Autopilot:
     def trouble(self) -> str:
         """Why there is no pose."""
         with self._lock:
-            heard = self._telemetry.trouble(time.monotonic()) or ("stale" if self._telemetry.vehicle else None)
+            heard = self._telemetry.trouble() or ("stale" if self._telemetry.vehicle else None)
         return self._failure or heard or "no autopilot heard"
 
     def close(self) -> None:

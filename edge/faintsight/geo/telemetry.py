@@ -14,12 +14,11 @@ _KEPT_SECONDS = 60.0
 _DRIFT = 2e-4
 """Two crystals differ by less than this."""
 _REBOOT_SECONDS = 1.0
-_HEARD_SECONDS = 5.0
 _EARLIEST_UTC = 1.6e9
 _TERRAIN_DEGREES = 0.003
 """A terrain report from further away answers someone else's question."""
 # From MAVLink's common dialect.
-_NO_AUTOPILOT, _FIX_3D, _FACING_DOWN, _NO_SIGNAL = 8, 3, 25, 1
+_AUTOPILOT, _NO_AUTOPILOT, _FIX_3D, _FACING_DOWN, _NO_SIGNAL = 1, 8, 3, 25, 1
 _YAW_LOCK, _YAW_ON_HEADING, _YAW_ON_NORTH = 16, 32, 64
 
 
@@ -49,32 +48,29 @@ class Telemetry:
         """What makes a monotonic time UTC."""
         self.attitudes = 0
         self._clocks: dict[tuple[int, int], _Clock] = {}
-        self._vehicles: dict[int, float] = {}
-        self._gimbals: dict[int, float] = {}
-        """When each was last heard."""
+        self._vehicles: set[int] = set()
+        self._gimbals: set[int] = set()
         self._fixed, self._upright, self._place = True, math.nan, (math.nan, math.nan)
         self._tidied = -math.inf
 
     def pose(self, t: float) -> Pose | None:
-        return None if self.trouble(t) else self._timeline.pose(t)
+        return None if self.trouble() else self._timeline.pose(t)
 
-    def trouble(self, t: float) -> str | None:
+    def trouble(self) -> str | None:
         """Why there can be no pose, if it is not for silence."""
         for name, heard in ("system", self._vehicles), ("gimbal", self._gimbals):
-            recent = sorted(number for number, when in heard.items() if when > t - _HEARD_SECONDS)
-            if len(recent) > 1 and (name == "system" or self._settings.mounting() == "gimbal"):
-                return f"set geo.{name} to {' or '.join(map(str, recent[:4]))}"
+            if len(heard) > 1 and (name == "system" or self._settings.mounting() == "gimbal"):
+                return f"set geo.{name} to {' or '.join(map(str, sorted(heard)[:4]))}"
         return None if self._fixed else "no GPS fix"
 
     def take(self, message: Any, arrived: float) -> None:
         kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
         if self._settings.system not in (None, sender[0]):
             return
-        if kind == "GLOBAL_POSITION_INT" or (kind == "HEARTBEAT" and message.autopilot != _NO_AUTOPILOT):
-            # The first vehicle stays, unless it falls silent.
-            if not self.vehicle or self._vehicles[self.vehicle[0]] < arrived - _HEARD_SECONDS:
-                self.vehicle = sender
-            self._vehicles[sender[0]] = arrived
+        greets = kind == "HEARTBEAT" and sender[1] == _AUTOPILOT and message.autopilot != _NO_AUTOPILOT
+        if greets or kind == "GLOBAL_POSITION_INT":
+            self.vehicle = self.vehicle or sender
+            self._vehicles.add(sender[0])
         if not self.vehicle or sender[0] != self.vehicle[0]:
             return
         if arrived - self._tidied > _KEPT_SECONDS:
@@ -115,9 +111,9 @@ class Telemetry:
             self.utc_offset = message.time_unix_usec / 1e6 - self._time(message, sender, arrived)
 
     def _gimbal(self, message: Any, sender: tuple[int, int], arrived: float) -> None:
-        number, length = message.gimbal_device_id or sender[1], math.hypot(*message.q)
+        number, length = getattr(message, "gimbal_device_id", 0) or sender[1], math.hypot(*message.q)
         if self._settings.gimbal in (None, number) and 0.9 < length < 1.1:
-            self._gimbals[number] = arrived
+            self._gimbals.add(number)
             on_north = message.flags & (
                 _YAW_ON_NORTH if message.flags & (_YAW_ON_HEADING | _YAW_ON_NORTH) else _YAW_LOCK
             )

@@ -50,7 +50,7 @@ class _Series:
         self.values: list[Sequence[float]] = []
 
     def around(self, t: float, stale: float, shortest: float = 0.0) -> _Span | None:
-        """The samples on both sides of `t`, or else the last two before it. None if all are over `stale` from it."""
+        """The samples on both sides of `t`, or else the nearest two. None if all are over `stale` from it."""
         times = self.times
         second = bisect.bisect_left(times, t)
         if second == len(times) or (second and times[second] - t > stale >= t - times[second - 1]):
@@ -59,10 +59,11 @@ class _Series:
             return None
         # A short span that is carried far beyond its end would magnify the noise.
         first = max(bisect.bisect_left(times, times[second] - max(t - times[second], shortest)) - 1, 0)
-        seconds = times[second] - times[first]
-        if not 0 < seconds <= 2 * stale + 2 * shortest + max(t - times[second], 0):
-            return _Span(self.values[second], self.values[second], 1 + (t - times[second]) / (2 * stale), 2 * stale)
-        return _Span(self.values[first], self.values[second], (t - times[first]) / seconds, seconds)
+        longest = 2 * (stale + shortest) + max(t - times[second], 0)
+        for start, end in (first, second), (second, min(second + 1, len(times) - 1)):
+            if 0 < (seconds := times[end] - times[start]) <= longest:
+                return _Span(self.values[start], self.values[end], (t - times[start]) / seconds, seconds)
+        return _Span(self.values[second], self.values[second], 1 + abs(t - times[second]) / longest, longest)
 
 
 class _Turning(NamedTuple):
