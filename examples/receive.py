@@ -11,6 +11,8 @@ import sys
 import zlib
 from pathlib import Path
 
+FIELDS = "run track label score hits first last frame x y w h ended replayed utc lat lon radius ground placed"
+
 host, _, port = (sys.argv[1] if sys.argv[1:] else ":5570").rpartition(":")
 key = Path(sys.argv[2]).read_text("utf-8-sig").strip().encode() if sys.argv[2:] else None
 link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -28,7 +30,8 @@ def tracks_in(message):
     if "packed" not in message:
         return message["tracks"]
     columns = json.loads(zlib.decompress(base64.b64decode(message["packed"])))
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    named = {name: column for name, column in zip(FIELDS.split(), columns, strict=False) if column}
+    return [dict(zip(named, values, strict=True)) for values in zip(*named.values(), strict=True)]
 
 
 newest, known, status = {}, {}, None

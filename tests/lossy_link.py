@@ -151,6 +151,12 @@ class Flight:
                     self.heard.setdefault(self.joiner.changed.popitem()[1].track, self.now)
         return self
 
+    def restart_receiver(self):
+        self.joiner = Joiner(self.key, self.joiner.heard)
+
+    def close(self):
+        pass
+
     def delays(self):
         return np.array([self.heard.get(number, np.inf) - born for number, born in self.confirmed.items()])
 

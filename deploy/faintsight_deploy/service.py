@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,11 +12,15 @@ import cv2
 from faintsight import session
 from faintsight.bundle import Bundle, open_bundle
 from faintsight.cli.main import guarded
+from faintsight.entries import Run
 from faintsight.errors import log
+from faintsight.link.keys import Key
 from faintsight.settings import Settings, config_layer
+from faintsight.sinks import Sink
 from faintsight.sources import open_with
 from faintsight.sources.cameras.picamera import INSTALL, import_picamera2
 from faintsight.stopping import stop_on_signals
+from faintsight_deploy import track_log
 from faintsight_deploy.installer import manifest
 from faintsight_deploy.installer.manifest import Manifest
 from faintsight_deploy.rehearsal import rehearse, settings_of
@@ -39,7 +44,15 @@ def main() -> int:
         if source.feed:
             # Nobody would read an exit status. The heartbeat can say what is wrong.
             source.feed.patient = True
-        return session.run(bundle, settings, source, lambda: [] if settings.link.udp else [ReportLog(Path.cwd())], stop)
+        folder = Path.cwd()
+        run = Run(earlier=track_log.tracks_since_boot(folder) if settings.link.udp else ())
+
+        def outputs() -> Iterator[Sink]:
+            yield track_log.open_log(folder, run)
+            if not settings.link.udp:
+                yield ReportLog(folder)
+
+        return session.run(bundle, settings, source, outputs, stop, run)
 
 
 def _check(bundle: Bundle, settings: Settings, configs: list[Path]) -> int:
@@ -49,6 +62,8 @@ def _check(bundle: Bundle, settings: Settings, configs: list[Path]) -> int:
             import_picamera2()
         else:
             log.warning("picamera2 is missing, so the service will have no camera; %s", INSTALL)
+    if settings.link.key_file:
+        Key(settings.link.key_file)
     if not settings.link.udp:
         log.warning("no link.udp is set, so reports go to %s", Path.cwd())
     if len(configs) > 1:

@@ -116,26 +116,27 @@ class Intake:
 
     def __init__(self, run: str) -> None:
         self._run = run
-        self._waiting: deque[tuple[list[Track], bool]] = deque()
+        self._waiting: deque[list[Track]] = deque()
+        self._replayed = False
         self._live: dict[int, Entry] = {}
 
     def put(self, report: Report) -> None:
+        self._replayed = self._replayed or is_replayed(report)
         if report.tracks:
-            self._waiting.append((report.tracks, is_replayed(report)))
+            self._waiting.append(report.tracks)
 
     def take(self) -> list[Entry]:
         """The newest state of each track that has changed. A track that has lost its position keeps the last."""
-        latest: dict[int, tuple[Track, bool]] = {}
+        latest: dict[int, Track] = {}
         located: dict[int, Track] = {}
         for _ in range(len(self._waiting)):
-            tracks, replayed = self._waiting.popleft()
-            for track in tracks:
-                latest[track.track] = track, replayed
+            for track in self._waiting.popleft():
+                latest[track.track] = track
                 if track.position:
                     located[track.track] = track
         entries = []
-        for number, (track, replayed) in latest.items():
-            entry, before = Entry.of(track, self._run, replayed), self._live.pop(number, None)
+        for number, track in latest.items():
+            entry, before = Entry.of(track, self._run, self._replayed), self._live.pop(number, None)
             if not track.position:
                 entry = entry.placed_as(Entry.of(located[number], self._run) if number in located else before)
             if not entry.ended:

@@ -78,10 +78,13 @@ def logs_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("tracks*.jsonl"), key=lambda path: (len(path.name), path.name))
 
 
-def read_log(path: Path) -> Iterator[Entry]:
+def read_log(path: Path, last_bytes: int | None = None) -> Iterator[Entry]:
     """The entries in a file of JSON lines. A power cut may have damaged some lines, which are passed over."""
     decoder, good, damaged = msgspec.json.Decoder(Entry), 0, 0
     with blame(path, "check the path"), path.open(encoding="utf-8-sig", errors="replace") as lines:
+        if last_bytes and (start := path.stat().st_size - last_bytes) > 0:
+            lines.seek(start)
+            lines.readline()
         for line in filter(str.strip, lines):
             try:
                 entry = decoder.decode(line)

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import cv2
@@ -18,6 +19,7 @@ from faintsight.link import patches, rota, wire
 from faintsight.link.address import Address
 from faintsight.link.joiner import Joiner
 from faintsight.link.keys import Key
+from faintsight.link.memory import Memory
 from faintsight.settings import resolve
 from faintsight.sinks.udp import UdpSink
 from faintsight.tracks import Position
@@ -71,13 +73,13 @@ def test_what_was_found_in_an_outage_arrives_afterwards_and_at_a_restarted_recei
     assert {entry.track for entry in before.values()} == flight.confirmed.keys()
     assert sum(entry.ended for entry in before.values()) >= len(before) - 10
     assert len(flight.joiner.thumbnails) > len(before) / 2
-    flight.joiner = Joiner()
+    flight.restart_receiver()
     assert flight.fly(90).joiner.tracks == before
 
 
 def test_a_flood_of_new_tracks_starves_neither_the_rotation_nor_the_heartbeat():
     flight = Flight(Radio(loss=0), kbits=20).fly(5, one_frame(track(0, ended=True)))
-    flight.joiner = Joiner()
+    flight.restart_receiver()
     flight.fly(10, (one_frame(track(number, ended=True))[0] for number in itertools.count(1)))
     assert f"{flight.run.id}-0" in flight.joiner.tracks
     assert flight.joiner.heartbeat["tracks"] > 9 * FPS
@@ -88,7 +90,7 @@ def test_the_rotation_is_bounded_and_keeps_what_lives(monkeypatch):
     frames = [one_frame(track(number, ended=number > 0))[0] for number in range(60)]
     flight = Flight(Radio(kbits=1000, loss=0)).fly(6, frames)
     assert len(flight.joiner.tracks) == 60
-    flight.joiner = Joiner()
+    flight.restart_receiver()
     kept = {entry.track for entry in flight.fly(10).joiner.tracks.values()}
     assert {0, 59} <= kept and len(kept) <= 20
 
@@ -224,6 +226,12 @@ def test_forged_and_replayed_datagrams_are_dropped_even_after_a_restart(key_file
     assert heard(true, later).endswith("1 replayed; 1 tracks")
     assert caplog.text.count("same key") == 1
     assert SECRET not in (tmp_path / "state/faintsight/heard.json").read_text() + caplog.text
+
+
+def test_listeners_share_their_memory(key_file, caplog):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: Memory().add({f"run{number}": number}), range(40)))
+    assert Memory().read() == {f"run{number}": number for number in range(40)} and not caplog.text
 
 
 def test_neither_a_long_run_nor_many_runs_make_an_old_datagram_new(key_file):

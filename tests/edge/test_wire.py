@@ -17,6 +17,7 @@ from faintsight.link import patches, wire
 from faintsight.link.joiner import Joiner
 from faintsight.track_files import FORMATS
 from faintsight.tracks import Position, Track
+from helpers import ROOT
 from lossy_link import FIGURES, PIXELS, track
 
 SEEDED = settings(max_examples=25, deadline=None, derandomize=True)
@@ -90,6 +91,11 @@ def test_no_text_is_too_long_for_a_datagram(character, name, label):
     assert FIGURES.items() <= parsed[-1].content.items()
 
 
+def test_the_packed_columns_are_all_of_a_tracks_fields_in_the_documented_order():
+    assert set(wire.PACKED_FIELDS) == set(Entry.__struct_fields__)
+    assert " ".join(wire.PACKED_FIELDS) in (ROOT / "docs/link.md").read_text("utf-8")
+
+
 def test_a_frame_beyond_the_limit_is_cut_and_marked(monkeypatch):
     monkeypatch.setattr(wire, "MOST_PARTS", 3)
     joiner = Joiner()
@@ -104,8 +110,8 @@ def packed(content):
 @pytest.mark.parametrize(
     "content",
     [
-        packed(b'{"track":[' + b"0," * 300_000 + b"0]}"),
-        packed(b'{"track":[1],"label":[]}'),
+        packed(b"[[],[" + b"0," * 300_000 + b"0]]"),
+        packed(b'[[],[1],["a","b"]]'),
         packed(b"[" * 60_000),
         {"type": "tracks", "packed": "é"},
         {"type": "heartbeat", "run": "../../a"},
@@ -146,7 +152,11 @@ def test_fuzzing_breaks_neither_the_parser_nor_what_follows_it():
     def spoiled(text):
         for _ in range(chance.choice([1, 1, 1, 4])):
             at = chance.randrange(len(text) + 1)
-            if chance.random() < 0.7 and (at := text.find(b":", at) + 1) and (end := text.find(b",", at)) > 0:
+            if (
+                chance.random() < 0.7
+                and (at := text.find(b":" if b":" in text else b"[", at) + 1)
+                and (end := text.find(b",", at)) > 0
+            ):
                 text = text[:at] + chance.choice(words) + text[end:]
             else:
                 text = text[:at] + chance.choice([chance.randbytes(1), *words]) + text[at + chance.randrange(4) :]

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -15,6 +16,16 @@ def parts():
     folder = Path(os.environ.get("FAINTSIGHT_PARTS") or ROOT / ".parts")
     assert folder.is_dir(), "run `make system-parts` first"
     return folder.resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium")
+    assert program, "run `make system-parts` first"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

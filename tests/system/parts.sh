@@ -6,6 +6,7 @@ mkdir -p "$1"
 parts=$(cd "$1" && pwd)
 python=$2
 names=${*:3}
+libraries=(imagesize mcap 'msgspec[toml]' onnxruntime rich zstandard)
 test_tools=(av hypothesis psutil pytest PyWavelets scipy tifffile)
 export DEBIAN_FRONTEND=noninteractive
 
@@ -59,7 +60,7 @@ part_libcamera() {
     unpack "$1" amd64 "trixie trixie-backports" python3 python3-numpy python3-prctl python3-pil python3-piexif \
         python3-libcamera libcamera-ipa
     wheels "$1/site" 3.13 --no-deps picamera2==0.3.38 simplejpeg videodev2 av OpenEXR tqdm \
-        msgspec onnxruntime opencv-python-headless
+        imagesize lz4 mcap msgspec onnxruntime opencv-python-headless zstandard
 }
 
 part_mediamtx() { micromamba create -q -y -p "$1" -c conda-forge mediamtx; }
@@ -67,12 +68,12 @@ part_mediamtx() { micromamba create -q -y -p "$1" -c conda-forge mediamtx; }
 # The oldest that the boards ship: JetPack 6's Python, and Bookworm's numpy and OpenCV.
 part_python310() {
     micromamba create -q -y -p "$1" -c conda-forge python=3.10
-    wheels "$1/site" 3.10 'numpy==1.24.*' opencv-python-headless onnxruntime 'msgspec[toml]' rich tomli \
+    wheels "$1/site" 3.10 'numpy==1.24.*' opencv-python-headless "${libraries[@]}" tomli \
         exceptiongroup typing_extensions "${test_tools[@]}"
 }
 
 part_opencv46() {
-    wheels "$1/site" 3.11 'numpy==1.24.*' onnxruntime 'msgspec[toml]' rich "${test_tools[@]}"
+    wheels "$1/site" 3.11 'numpy==1.24.*' "${libraries[@]}" "${test_tools[@]}"
     rm -rf "$1"/site/numpy*
 }
 
@@ -88,11 +89,11 @@ part_vm() {
 }
 
 apt-get -qq -o Acquire::Retries=3 update || echo "some package lists could not be refreshed" >&2
-host_packages debian-archive-keyring gcc libc6-dev gstreamer1.0-tools gstreamer1.0-plugins-base \
+host_packages chromium debian-archive-keyring gcc libc6-dev gstreamer1.0-tools gstreamer1.0-plugins-base \
     openssh-client openssh-server python3-opencv sudo systemd
 for name in ${names:-qemu pi libcamera mediamtx python310 opencv46}; do
     folder=$parts/$name
-    recipe=$({ declare -f "part_$name" unpack wheels; declare -p test_tools; } | sha256sum)
+    recipe=$({ declare -f "part_$name" unpack wheels; declare -p libraries test_tools; } | sha256sum)
     if [ "$(cat "$folder/.recipe" 2>/dev/null)" != "$recipe" ]; then
         echo "installing $name (at $SECONDS s)"
         rm -rf "$folder"

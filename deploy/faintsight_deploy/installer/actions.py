@@ -21,6 +21,7 @@ _BOARD_CONFIG = """# This board's own settings. They overrule the kit's, and no 
 #
 # camera.source = "/dev/video0"
 # link.udp = ["ground-station.local:5570"]
+# link.kbits = 20
 """
 _UNCHANGED = "nothing was changed"
 

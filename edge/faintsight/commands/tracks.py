@@ -11,6 +11,7 @@ from faintsight.cli import options
 from faintsight.entries import Entry, newest
 from faintsight.errors import InputError, log
 from faintsight.output import check_free, write_file
+from faintsight.sources.recording import is_recording
 from faintsight.track_files import format_of, logs_in, read_log
 
 
@@ -38,7 +39,14 @@ def export(arguments: argparse.Namespace) -> None:
 
 
 def _entries(source: Path) -> Iterator[Entry]:
-    if not (logs := logs_in(source) if source.is_dir() else [source]):
+    if is_recording(source):
+        from faintsight.recorded_tracks import entries_of
+        from faintsight.recording import recordings_in
+
+        yield from (entry for recording in recordings_in(source) for entry in entries_of(recording))
+    elif not source.is_dir():
+        yield from read_log(source)
+    elif not logs_in(source):
         raise InputError(source, "holds neither a recording nor a tracks.jsonl", "check the path")
-    for path in logs:
+    for path in logs_in(source):
         yield from read_log(path)

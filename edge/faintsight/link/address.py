@@ -15,8 +15,8 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str, *, listening: bool = False) -> Address:
-        """A listener may leave the host out, for every interface, and may ask for port 0, for any free one."""
+    def parse(cls, text: str, *, listening: bool = False, anywhere: str = "0.0.0.0") -> Address:
+        """A listener may leave the host out, for `anywhere`, and may ask for port 0, for any free one."""
         host, _, port = text.strip().removeprefix("udp://").rpartition(":")
         if not (port.isascii() and port.isdigit() and int(not listening) <= int(port) <= 65535 and (host or listening)):
             raise InputError(
@@ -24,7 +24,7 @@ class Address(NamedTuple):
                 "is not an address",
                 f"write HOST:PORT, such as 127.0.0.1:{DEFAULT_PORT} or [::1]:{DEFAULT_PORT}",
             )
-        return cls(host.strip("[]") or "0.0.0.0", int(port))
+        return cls(host.strip("[]") or anywhere, int(port))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

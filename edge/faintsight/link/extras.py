@@ -40,7 +40,7 @@ class Thumbnails:
     def put(self, frame: Frame, tracks: list[Track]) -> None:
         for track in tracks:
             if track.track not in self._live:
-                x, y = getattr(track, "now", None) or (track.x, track.y)
+                x, y = track.now or (track.x, track.y)
                 self._cuts.append((patches.around(frame, x, y, max(track.w, track.h)), int(track.track)))
                 self._live.add(track.track)
             if track.ended:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from faintsight.errors import InputError, log
 from faintsight.output import write_file
 
 _MOST_RUNS = 10_000
+_WRITING = threading.Lock()
 
 
 class _Stored(msgspec.Struct):
@@ -38,13 +40,16 @@ class Memory:
         return {}
 
     def add(self, heard: Mapping[str, int]) -> None:
-        runs = self.read()
-        for run, seq in heard.items():
-            runs[run] = max(runs.pop(run, 0), seq)
-        try:
-            write_file(self._path, msgspec.json.encode(_Stored(1, dict(list(runs.items())[-_MOST_RUNS:]))))
-        except InputError as error:
-            self._complain(error.cause)
+        with _WRITING:
+            runs = self.read()
+            for run, seq in heard.items():
+                runs[run] = max(runs.pop(run, 0), seq)
+            stored = _Stored(1, dict(list(runs.items())[-_MOST_RUNS:]))
+            try:
+                # Not flushed: waiting for the disk each second would hold the reports up.
+                write_file(self._path, msgspec.json.encode(stored), durable=False)
+            except InputError as error:
+                self._complain(error.cause)
 
     def _complain(self, cause: object) -> None:
         if not self._complained:

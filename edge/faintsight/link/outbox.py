@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from faintsight.entries import Intake, Run, is_replayed
+from faintsight.entries import Intake, Run
 from faintsight.frame import Frame
 from faintsight.link import keys, wire
 from faintsight.link.extras import Frames, Picture, Thumbnails
@@ -54,12 +54,12 @@ class Outbox:
         self._free = self._next_beat = self._next_look = -math.inf
         self._next_rotation: float | None = None
         self._status = ""
-        self._replayed = self._ending = False
+        self._ending = False
         self._size: tuple[int, ...] | None = None
 
     def put(self, frame: Frame, report: Report, now: float) -> list[bytes]:
         """Returns the bodies that are to go at once. Frames without detections have none: the heartbeat speaks."""
-        self._replayed, self._size = is_replayed(report), frame.pixels.shape[1::-1]
+        self._size = frame.pixels.shape[1::-1]
         self._intake.put(report)
         if self._thumbnails:
             self._thumbnails.put(frame, report.tracks)
@@ -150,7 +150,7 @@ class Outbox:
             figures["size"] = self._size
         if self._frames:
             figures["withheld"] = self._frames.withheld
-        return {**figures, "replayed": True} if self._replayed else figures
+        return figures
 
     def _cost(self, body: bytes) -> int:
         return len(body) + self._overhead

@@ -53,14 +53,19 @@ def _cut(frame: Frame, box: tuple[int, int, int, int], width: int) -> Cut:
     return Cut(frame.index, (frame.pixels.shape[1], frame.pixels.shape[0]), box, pixels)
 
 
-def thumbnail(cut: Cut, track: int, room: int) -> bytes:
-    """A datagram's body. Grey frames are stretched over the cut's own range, or a faint object would not show."""
+def close_up(cut: Cut) -> Array:
+    """Grey frames are stretched over the cut's own range, or a faint object would not show."""
     if _is_colour(cut.pixels):
         shown = canvas(cut.pixels)
     else:
         grey = to_grey(cut.pixels).astype(np.float64)
         shown = ((grey - grey.min()) * (255 / (np.ptp(grey) or 1))).astype(np.uint8)
-    shown = _shrunk(shown, _THUMBNAIL_SIDE / max(shown.shape[:2]))
+    return _shrunk(shown, _THUMBNAIL_SIDE / max(shown.shape[:2]))
+
+
+def thumbnail(cut: Cut, track: int, room: int) -> bytes:
+    """A datagram's body, at the best quality that fits."""
+    shown = close_up(cut)
     for quality in _THUMBNAIL_QUALITIES:
         if len(body := wire.patch(wire.Patch(cut.frame, cut.size, cut.box, _jpeg(shown, quality), track))) <= room:
             break

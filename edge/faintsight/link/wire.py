@@ -20,6 +20,11 @@ ENVELOPE_KEYS = ("run", "seq", "part", "parts", "mac")
 REPORT, HEARTBEAT, TRACKS, THUMBNAIL, PICTURE = "report", "heartbeat", "tracks", "thumbnail", "picture"
 MOST_TRACKS = 32
 """In one datagram."""
+PACKED_FIELDS = (
+    *("run", "track", "label", "score", "hits", "first", "last", "frame", "x", "y", "w", "h"),
+    *("ended", "replayed", "utc", "lat", "lon", "radius", "ground", "placed"),
+)
+"""The order of the columns in `packed`, where names would cost a fifth of a thin link. New fields go at the end."""
 
 _MOST_UNPACKED = 65536
 _RUN_CHARACTERS = 12
@@ -124,8 +129,8 @@ def tracks(entries: Sequence[Entry], run: str, pack: bool) -> tuple[bytes, int]:
         plain = _encode({"v": REPORT_VERSION, "type": TRACKS, "tracks": rows[:count]})
         if not pack:
             return plain
-        names = dict.fromkeys(name for row in rows[:count] for name in row)
-        columns = {name: [row.get(name) for row in rows[:count]] for name in names}
+        columns = [[row.get(name) for row in rows[:count]] for name in PACKED_FIELDS]
+        columns = [column if column.count(None) < count else [] for column in columns]
         packed = _encode({"v": REPORT_VERSION, "type": TRACKS, "packed": zlib.compress(_encode(columns), 9)})
         return min(plain, packed, key=len)
 
@@ -157,12 +162,11 @@ def parse(datagram: bytes) -> Datagram | None:
 def _entries(content: dict[str, Any], run: str) -> list[Entry]:
     if "packed" in content:
         packed = base64.b64decode(msgspec.convert(content["packed"], str))
-        columns = msgspec.json.decode(
-            zlib.decompressobj().decompress(packed, _MOST_UNPACKED), type=dict[str, list[Any]]
-        )
+        columns = msgspec.json.decode(zlib.decompressobj().decompress(packed, _MOST_UNPACKED), type=list[list[Any]])
+        named = {name: column for name, column in zip(PACKED_FIELDS, columns, strict=False) if column}
         rows = [
-            {name: value for name, value in zip(columns, values, strict=True) if value is not None}
-            for values in zip(*columns.values(), strict=True)
+            {name: value for name, value in zip(named, values, strict=True) if value is not None}
+            for values in zip(*named.values(), strict=True)
         ]
     else:
         rows = msgspec.convert(content.get("tracks"), list[dict[str, Any]])

@@ -1,0 +1,1 @@
+"""The local web page that shows a live link or a recording."""
