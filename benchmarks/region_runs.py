@@ -13,7 +13,7 @@ import numpy as np
 
 UNSEEN_DAYS = ("20210115", "20210120")
 """One day of people and one of cars and bicycles: a quarter of the frames."""
-STEPS = 12_000
+STEPS = 10_000
 FEW_FRAMES, MINUTES = 300, 20
 WORK = harness.HERE.parent / ".cache" / "region"
 

@@ -103,6 +103,7 @@ def test_advice_and_refusals(cli, tmp_path):
 @pytest.mark.parametrize(("side", "levels"), [(14, 1), (70, 1), (500, 2)])
 def test_boxes_follow_their_objects_into_the_mosaic(side, levels, monkeypatch):
     monkeypatch.setattr("faintsight_train.region.mosaics.spoil", lambda pixels, *_: pixels)
+    monkeypatch.setattr("faintsight_train.region.mosaics._CROWDED", 0)
     pixels = np.zeros((900, 1000), np.float32)
     pixels[200 : 200 + side, 300 : 300 + side // 2] = 1
     box = np.array([[299.5 + side // 2 / 2, 199.5 + side / 2, side // 2, side]])

@@ -15,6 +15,11 @@ _SHIPPED = "aerial-thermal"
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_job_options(parser, METHODS, METHODS[0])
     parser.add_argument("--fresh", action="store_true", help=f"start from random weights, not from {_SHIPPED}")
+    parser.add_argument(
+        "--all-frames",
+        action="store_true",
+        help="a last round after one with a held-out score: hold nothing out, and keep the threshold of --from",
+    )
     options.add_label_options(parser)
     parser.set_defaults(handler=run)
 
@@ -24,6 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.fresh and arguments.start:
         raise InputError("--fresh", "cannot be combined with --from", "keep one of them")
+    if arguments.all_frames and not arguments.start:
+        raise InputError("--all-frames", "leaves no frames to set a threshold on", "give the earlier round as --from")
     if not arguments.fresh:
         arguments.start = arguments.start or _SHIPPED
-    options.run_job(arguments, "region", train_region, _MINUTES)
+    options.run_job(arguments, "region", train_region, _MINUTES, all_frames=arguments.all_frames)

@@ -85,7 +85,8 @@ def gather(job: Job, shelf: Shelf) -> Material:
         described.append(f"{dataset.name}: {len(examples)} frames, {objects} labelled objects")
         log.info("%s", described[-1])
         # A picture that is labelled only in part cannot say how many false alarms a frame has.
-        some, others = hold_out_sequences([e for e in examples if not e.partial], job.seed)
+        whole = [example for example in examples if not example.partial]
+        some, others = (whole, []) if job.options.get("all_frames") else hold_out_sequences(whole, job.seed)
         training += some + [e for e in examples if e.partial]
         held += others
     if not training:

@@ -14,6 +14,7 @@ from faintsight.arrays import Array
 from faintsight.boxes import clipped
 from faintsight.detectors.region.picture import Picture
 from faintsight.detectors.region.search import HALVINGS_A_LEVEL, LARGEST, SMALLEST_ON_COARSE
+from faintsight_train.region.crowding import crowd
 from faintsight_train.region.spoiling import spoil
 
 SIDE = 384
@@ -24,10 +25,13 @@ _LARGE_SHARE = 0.4
 _AT_OBJECTS, _AT_MISTAKES = 0.68, 0.14
 """Shares of the cuts. The rest fall anywhere."""
 _REMEMBERED_MISTAKES = 2000
-_UNZOOMED, _ZOOM = 0.3, 0.3
+_UNZOOMED, _ZOOM = 0.25, (-0.28, 0.42)
+"""The log of the frame's pixels for each of the mosaic's."""
+_SMALLEST_ZOOMED = 9
+_CROWDED = 0.3
 _TURNED = 0.12
 _ENOUGH_IN_VIEW = 0.6
-_EASY = 0.15
+_EASY = 0.3
 """The weight of an object that is found without fail, where one that is always missed has 1 more."""
 
 
@@ -140,7 +144,9 @@ class Mosaics:
     def _place(self, mosaic: Mosaic, spot: Spot, left: int, top: int, side: int) -> None:
         rng, scene = self._rng, self._scenes[spot.scene]
         halvings = HALVINGS_A_LEVEL * spot.level
-        span = side if rng.random() < _UNZOOMED else round(side * np.exp(rng.uniform(-_ZOOM, _ZOOM)))
+        span = side if rng.random() < _UNZOOMED else round(side * np.exp(rng.uniform(*_ZOOM)))
+        if spot.size:
+            span = min(span, round(side * max(spot.size / _SMALLEST_ZOOMED, 1)))
         play = max(span - spot.size * span / side - 16, 0) * 0.4
         centre = np.array([spot.x, spot.y]) / 2**halvings + rng.uniform(-play, play, 2)
         # Mostly inside the frame, but at times over its edge, as a tile can be.
@@ -177,13 +183,15 @@ class Mosaics:
             _paint(known, moved(scene.negatives), True)
         _paint(known, objects[~taught & (in_view > 0.1)], False)
         _paint(known, moved(scene.ignored), False)
-        _paint(known, objects[taught], True)
+        pixels, objects, numbers = np.ascontiguousarray(pixels), objects[taught], np.flatnonzero(taught)
+        if len(objects) and known.all() and rng.random() < _CROWDED:
+            objects, origins = crowd(pixels, objects, rng)
+            numbers = numbers[origins]
+        _paint(known, objects, True)
 
-        mosaic.pixels[:, top : top + side, left : left + side] = spoil(
-            np.ascontiguousarray(pixels), objects[taught], rng
-        )
-        mosaic.objects = np.concatenate([mosaic.objects, objects[taught] + (left, top, 0, 0)])
-        mosaic.numbers = np.concatenate([mosaic.numbers, self._firsts[spot.scene] + np.flatnonzero(taught)])
+        mosaic.pixels[:, top : top + side, left : left + side] = spoil(pixels, objects, rng)
+        mosaic.objects = np.concatenate([mosaic.objects, objects + np.array([left, top, 0, 0])])
+        mosaic.numbers = np.concatenate([mosaic.numbers, self._firsts[spot.scene] + numbers])
         mosaic.cuts.append(Cut(spot.scene, spot.level, left, top, side, turn + np.array([[0, 0, left], [0, 0, top]])))
 
 

@@ -75,6 +75,8 @@ def finished(pair: Pair, weights: RegionWeights, material: Material, job: Job) -
     """The model, with its curve, its scores and its default threshold."""
     memory = remember(pair, weights, material.training, job.settings.polarity == "dark")
     model = _model(pair, weights, material.classes, memory, material, job)
+    if job.start and job.options.get("all_frames"):
+        return _with_threshold_of(job.start, model, job)
     examples, which = (material.held, "held-out") if material.held else (material.training[:_SCORED], "training")
     settings = msgspec.structs.replace(job.settings, min_score=0.0, false_alarms=None, fps=None)
     pipeline, tally = Pipeline(model.as_bundle(), settings, fitted_networks(model)), Tally()
@@ -95,7 +97,11 @@ def _corrected(start: Bundle, material: Material, job: Job) -> Model:
     log.info("no frame that is labelled whole holds an object, so only the judge's last layers are corrected")
     pair, weights, classes = networks_of(start), start.weights(RegionWeights), start.manifest.labels
     memory = learn_marks(pair, weights, classes, start.array(MEMORY), material.training + material.held, job)
-    model = _model(pair, weights, classes, memory, material, job)
+    return _with_threshold_of(start, _model(pair, weights, classes, memory, material, job), job)
+
+
+def _with_threshold_of(start: Bundle, model: Model, job: Job) -> Model:
+    """Its curve and scores were measured on other weights, so they are not carried over."""
     threshold = start.manifest.settings.get("min_score") if job.settings.min_score is None else job.settings.min_score
     model.card.settings = {**lasting(job.settings), "min_score": threshold}
     return model
