@@ -119,8 +119,8 @@ def sharing(folder):
         assert len(printed) == 1
     return [
         "## Sharing out `compare` and `evaluate`",
-        "CPU time after start-up. What stays in the command's own process is what more cores cannot shorten. All three "
-        "ways printed the same results.",
+        "CPU time after start-up. The command itself hashes, scores and, on threads, reads masks. All three ways "
+        "printed the same results. No speed-up in wall time was measured.",
         harness.table(["Command", "Way", "In the command, s", "In workers, s"], rows),
     ]
 

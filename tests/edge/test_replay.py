@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -172,12 +173,14 @@ def test_runs_in_one_folder_are_replayed_in_turn_each_with_its_settings(cli):
     first = cli("run", "point", MOVERS, "--set", "record.folder=flights").ok().lines
     second = cli("run", "point", MOVERS + ",snr=-15", "--set", "record.folder=flights", "--set", "polarity=dark").lines
     cli("run", "point", "flights", "--jsonl", "out.jsonl").ok()
-    with open("out.jsonl") as file:  # noqa: PTH123
-        lines = unmarked(list(map(json.loads, file)))
+    lines = unmarked(list(map(json.loads, Path("out.jsonl").read_text().splitlines())))
     assert [line.pop("recording") for line in lines] == ["run-0001"] * 12 + ["run-0002"] * 12
     assert lines == first + second
     assert len({recording.heading.run for recording in recordings_in("flights")}) == 2
     cli("run", "point", "flights", "--draw", "out").refused("2 runs", "run-0002")
+    Path("flights/run-0001/000001.mcap").write_bytes(bytes(9000))
+    result = cli("run", "point", "flights")
+    assert (result.status, unmarked(result.lines), "run-0001" in result.err) == (2, second, True)
 
 
 def test_realtime_keeps_the_pace_but_passes_over_what_was_not_kept(cli, tmp_path):

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from faintsight import open_source
-from helpers import ROOT, wait_for
+from helpers import ROOT, start, wait_for
 
 pytestmark = pytest.mark.system
 
@@ -71,6 +71,18 @@ def test_with_a_worker_killed_half_way_the_results_equal_the_serial_runs(cli, cl
     cli("simulate", "-o", "set", "--frames", 120, "--width", 64, "--height", 48, "--snr", 7).ok()
     expected = cli("evaluate", "point", "set", "--workers", 1).ok().out
     assert cli("evaluate", "point", "set", *scheduler, "--fresh").ok().out == expected
+
+
+def test_a_scheduler_that_dies_ends_the_command_without_a_traceback(cluster, stored):
+    flights = [f"sim:movers,width=64,height=48,frames={10 if seed == 0 else 10**6},seed={seed}" for seed in range(9)]
+    process = start("compare", "point", "point", *flights, "--scheduler", cluster.scheduler.address)
+    try:
+        wait_for(lambda: any(stored.glob("[!.]*")), 120)
+        os.kill(cluster.run_on_scheduler(os.getpid), signal.SIGKILL)
+        said = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert (process.returncode, "Traceback" in said, "scheduler was lost" in said) == (2, False, True), said
 
 
 def test_a_scheduler_that_is_not_there_is_named(cli, monkeypatch):

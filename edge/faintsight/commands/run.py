@@ -12,7 +12,7 @@ from faintsight import session
 from faintsight.bundle import Bundle, open_bundle
 from faintsight.cli import options
 from faintsight.entries import Run
-from faintsight.errors import InputError
+from faintsight.errors import InputError, log
 from faintsight.pictures import name_of
 from faintsight.settings import Settings
 from faintsight.settings.files import files_of
@@ -123,30 +123,40 @@ def _replay(arguments: argparse.Namespace, bundle: Bundle, path: Path, stop: Sto
     from faintsight.recording import recordings_in
     from faintsight.recording.provenance import replay_settings
 
-    recordings, layers = recordings_in(path), options.layers_from(arguments)
+    damage: list[InputError] = []
+    recordings, layers = recordings_in(path, damage), options.layers_from(arguments)
     if recordings[1:] and (single := next((name for name in _FOR_ONE_RUN if getattr(arguments, name)), None)):
         cause = f"holds the recordings of {len(recordings)} runs, and --{single} takes one"
         raise InputError(path, cause, f"name one, such as {recordings[-1].path}")
     runs = [(recording.path, replay_settings(recording, bundle, layers)) for recording in recordings]
-    place, settings = runs[0]
+    for error in damage:
+        log.warning("skipped %s", error)
     if len(runs) == 1:
-        return _search(arguments, bundle, settings, place, stop)
+        _search(arguments, bundle, runs[0][1], runs[0][0], stop)
+    else:
+        damage += _replay_in_turn(bundle, runs, _lines(arguments, runs[0][1], path), stop)
+    if damage:
+        raise InputError(path, f"{len(damage)} of its files could not be read", "replace or remove those named above")
+    return stop.exit_status
+
+
+def _replay_in_turn(
+    bundle: Bundle, runs: list[tuple[Path, Settings]], sinks: Iterator[Sink], stop: Stop
+) -> list[InputError]:
+    """Returns what was skipped: damage to one run is no reason to leave the others out."""
+    damage = []
     with ExitStack() as stack:
-        lines = [_KeptOpen(stack.enter_context(closing(sink))) for sink in _lines(arguments, settings, path)]
-        failure = None
+        kept = [_KeptOpen(stack.enter_context(closing(sink))) for sink in sinks]
         for place, settings in takewhile(lambda _: not stop.requested, runs):
             source = open_with(place, settings)
             source.marks["recording"] = name_of(place)
             try:
-                session.run(bundle, settings, source, lambda: lines, stop)
+                session.run(bundle, settings, source, lambda: kept, stop)
             except InputError as error:
-                # Damage to one run is no reason to leave the others out.
-                if not source.skipped:
+                if not source.skipped or error.subject != source.name:
                     raise
-                failure = error
-    if failure:
-        raise failure
-    return stop.exit_status
+                damage += source.skipped
+    return damage
 
 
 class _KeptOpen:

@@ -15,7 +15,7 @@ from faintsight.recording.part import NewerFormat, Part
 from faintsight.report import Report
 from faintsight.tracks import Track
 
-_LONGEST_TORN_HEADING = 4096
+_TORN_BYTES = 4096
 """A file that was cut off this early never held a frame."""
 
 
@@ -69,19 +69,22 @@ class Recording:
         return self.parts[number], position - self._starts[number]
 
 
-def recordings_in(path: str | Path) -> list[Recording]:
-    """The recordings of a file, of a folder, or of the folders in it, oldest first. Never none."""
-    path = Path(path)
+def recordings_in(path: str | Path, ruined: list[InputError] | None = None) -> list[Recording]:
+    """The recordings of a file, of a folder, or of the folders in it, oldest first. Never none.
+
+    `ruined` is given the errors of any run of which nothing opens.
+    """
+    path, ruined = Path(path), [] if ruined is None else ruined
     with blame(path, "check the path"):
         path.stat()
         inner = [sub for sub in path.iterdir() if sub.is_dir() and not is_litter(sub)] if path.is_dir() else []
-    found, errors = _recordings_at(path)
-    for folder in sorted(inner, key=natural_order):
-        if any(folder.glob(f"*{SUFFIX}")):
-            more, more_errors = _recordings_at(folder)
-            found, errors = found + more, errors + more_errors
+    found: list[Recording] = []
+    for place in path, *sorted((sub for sub in inner if any(sub.glob(f"*{SUFFIX}"))), key=natural_order):
+        runs, unreadable = _runs_at(place)
+        found += [Recording(place, parts, unreadable) for parts in runs]
+        ruined += [] if runs else unreadable
     if not found:
-        raise errors[0] if errors else InputError(path, "holds no recorded frame", COPY_AGAIN)
+        raise ruined[0] if ruined else InputError(path, "holds no recorded frame", COPY_AGAIN)
     return found
 
 
@@ -96,9 +99,10 @@ def read_recording(path: str | Path) -> Recording:
     return last
 
 
-def _recordings_at(path: Path) -> tuple[list[Recording], list[InputError]]:
+def _runs_at(path: Path) -> tuple[list[list[Part]], list[InputError]]:
+    """The files of each run, and what is wrong with those that ought to open."""
     runs: dict[str, list[Part]] = {}
-    errors, unreadable = [], []
+    unreadable = []
     for file in files_in(path, {SUFFIX}) if path.is_dir() else [path]:
         try:
             part = Part(file)
@@ -107,7 +111,6 @@ def _recordings_at(path: Path) -> tuple[list[Recording], list[InputError]]:
         except NewerFormat:
             raise
         except InputError as error:
-            errors.append(error)
-            if file.stem.isdecimal() and file.exists() and file.stat().st_size > _LONGEST_TORN_HEADING:
+            if file == path or (file.stem.isdecimal() and file.exists() and file.stat().st_size > _TORN_BYTES):
                 unreadable.append(error)
-    return [Recording(path, parts, unreadable) for parts in runs.values()], errors
+    return list(runs.values()), unreadable

@@ -26,8 +26,11 @@ class _Kept(NamedTuple):
 
     @property
     def worth(self) -> int:
-        """2 with confirmed tracks, 1 with only detections, 0 with neither."""
-        contents = self.part.contents
+        """2 with confirmed tracks, 1 with only detections, 0 with neither. In doubt, 2."""
+        try:
+            contents = self.part.contents
+        except InputError:
+            return 2
         return 2 if contents.tracks else int(contents.detections > 0)
 
 

@@ -11,12 +11,10 @@ from faintsight.errors import InputError, blame
 from faintsight.recording import Recording, recordings_in
 from faintsight.recording.layout import SUFFIX
 from faintsight.settings import Settings
-from faintsight.sources import photron, video
 from faintsight.sources.cameras import find_camera
 from faintsight.sources.recording import is_recording
 from faintsight.sources.stills import stack_in
-
-_CLIPS = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW}
+from faintsight_train.data.layout import CLIP_SUFFIXES
 
 
 class Footage(NamedTuple):
@@ -50,23 +48,23 @@ def _below(path: Path) -> Iterator[Footage | InputError]:
     for file in files:
         folders.setdefault(file.parent, []).append(file)
     clips: list[Path] = []
-    stills: list[Path] = []
     for folder, inside in folders.items():
         here = [file for file in inside if _is_clip(file)]
         clips += here
         if containers := [file for file in inside if file.suffix.lower() == SUFFIX]:
             clips += [folder] if is_recording(folder) else containers
         elif not here and sum(file.suffix.lower() in pictures.SUFFIXES for file in inside) > 1:
-            stills.append(folder)
-    if not clips + stills:
+            clips.append(folder)
+    if not clips:
         yield InputError(path, "holds no footage", "give recordings, videos, stacks or folders of frames")
-    for clip in sorted(clips + stills, key=pictures.natural_order):
+    for clip in sorted(clips, key=pictures.natural_order):
         yield from _opened(clip)
 
 
 def _is_clip(file: Path) -> bool:
+    suffix = file.suffix.lower()
     try:
-        return file.suffix.lower() in _CLIPS or (file.suffix.lower() in pictures.SUFFIXES and bool(stack_in(file)))
+        return suffix in CLIP_SUFFIXES or (suffix in pictures.SUFFIXES and bool(stack_in(file)))
     except InputError:
         return True
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 import dask.config
 import distributed
 
-from faintsight.errors import blame, log
+from faintsight.errors import InputError, blame, log
 
 _CONNECT_SECONDS = 10
 _REMEDY = "give the address that `dask scheduler` prints, such as tcp://10.0.0.2:8786"
@@ -18,6 +20,8 @@ _REMEDY = "give the address that `dask scheduler` prints, such as tcp://10.0.0.2
 class Cluster:
     def __init__(self, address: str) -> None:
         self._subject = f"--scheduler {address}"
+        # The client prints pages of traceback when it loses its scheduler, which is told in one line here.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         connect: Any = distributed.Client
         with blame(self._subject, _REMEDY, ValueError):
             self._client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -27,14 +31,22 @@ class Cluster:
 
     def slots(self) -> int:
         """Workers come and go, so it is asked anew."""
-        with blame(self._subject, "start the scheduler, and run this again to resume", RuntimeError):
+        with self._connected():
             return max(int(sum(self._client.nthreads().values())), 1)
 
     def submit(self, function: Callable[..., bytes], name: str, *arguments: object) -> Future[bytes]:
         # A task carries its bundle, so that no worker needs the folder.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        with self._connected(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
             future: Future[bytes] = self._executor.submit(function, name, *arguments)
         return future
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        # A client without its scheduler raises errors of many kinds.
+        except Exception as error:
+            raise InputError(self._subject, "the scheduler was lost", "run this again to resume") from error

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -20,6 +21,7 @@ from faintsight.report import Report
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, Part
 from faintsight_train.data.examples import Example
+from faintsight_train.tasks.processes import cores
 from faintsight_train.tasks.runner import Runner
 from faintsight_train.tasks.task import Task, about, located
 
@@ -125,16 +127,19 @@ def _search(bundle: Bundle, settings: Settings, part: Part, start: int = 0, stop
 def _labelled(
     part: Part, shares: list[tuple[int, _Share | InputError]], runner: Runner
 ) -> list[tuple[Place, Example, Report]]:
-    frames = []
+    blanks, reports = [], []
     for first, share in shares:
         if isinstance(share, InputError):
             raise about(part.source, share)
         for error in share.unreadable:
             runner.leave_out(error)
         for shape, report in share.reports:
-            blank = Frame(np.broadcast_to(np.uint8(0), shape), first + report.frame, name=report.name)
-            example = part.example(blank)
-            frames.append((Place(part, blank.index, example.name), example, report))
+            blanks.append(Frame(np.broadcast_to(np.uint8(0), shape), first + report.frame, name=report.name))
+            reports.append(report)
     if not part.pictures:
-        part.check_length(len(frames))
-    return frames
+        part.check_length(len(blanks))
+    # Reading a mask takes a third as long as searching its frame, and OpenCV lets threads share that.
+    with ThreadPoolExecutor(min(runner.slots, cores())) as threads:
+        examples = list(threads.map(part.example, blanks))
+    places = [Place(part, blank.index, example.name) for blank, example in zip(blanks, examples, strict=True)]
+    return list(zip(places, examples, reports, strict=True))

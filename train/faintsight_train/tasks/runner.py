@@ -114,7 +114,9 @@ class Runner:
     def _collect(self, job: _Job, future: Future[bytes]) -> None:
         try:
             self._finish(job, future.result())
-        except (Exception, CancelledError) as error:
+        except CancelledError:
+            job.done = Done(InputError(job.name, "the scheduler was lost, or cancelled it", "run this again"), [])
+        except Exception as error:
             job.done = Done(error if isinstance(error, InputError) else failure(job.name, error), [])
 
     def _finish(self, job: _Job, pickled: bytes) -> None:
