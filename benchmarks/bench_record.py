@@ -120,7 +120,7 @@ def sharing(folder):
     return [
         "## Sharing out `compare` and `evaluate`",
         "CPU time after start-up. The command itself hashes, scores and, on threads, reads masks. All three ways "
-        "printed the same results. No speed-up in wall time was measured.",
+        "printed the same results. Wall time is not measured.",
         harness.table(["Command", "Way", "In the command, s", "In workers, s"], rows),
     ]
 
