@@ -76,6 +76,8 @@ def finished(pair: Pair, weights: RegionWeights, material: Material, job: Job) -
     memory = remember(pair, weights, material.training, job.settings.polarity == "dark")
     model = _model(pair, weights, material.classes, memory, material, job)
     if job.start and job.options.get("all_frames"):
+        if curve := job.start.manifest.curve:
+            model.card.curve = msgspec.structs.replace(curve, footage=f"{curve.footage}, before a later round")
         return _with_threshold_of(job.start, model, job)
     examples, which = (material.held, "held-out") if material.held else (material.training[:_SCORED], "training")
     settings = msgspec.structs.replace(job.settings, min_score=0.0, false_alarms=None, fps=None)
@@ -101,7 +103,6 @@ def _corrected(start: Bundle, material: Material, job: Job) -> Model:
 
 
 def _with_threshold_of(start: Bundle, model: Model, job: Job) -> Model:
-    """Its curve and scores were measured on other weights, so they are not carried over."""
     threshold = start.manifest.settings.get("min_score") if job.settings.min_score is None else job.settings.min_score
     model.card.settings = {**lasting(job.settings), "min_score": threshold}
     return model
