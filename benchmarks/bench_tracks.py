@@ -3,6 +3,7 @@
 import harness  # isort: skip
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -203,7 +204,8 @@ def speed():
     return [
         "## Time",
         "CPU time of the whole stage, from `Detections` to their ids and the `Track` list, with a shaking camera "
-        "whose motion is given, and 3 false alarms a frame. Starting the tracks is included.",
+        "whose motion is given, and 3 false alarms a frame. Starting the tracks is included. "
+        f"Other work slows it; the machine's load average was {os.getloadavg()[0]:.0f}.",
         harness.table(["Objects", "Frame", "With an id at the end", "ms a frame"], rows),
         "The `point` pipeline on 640x512. Most of the difference is registration.",
         harness.table(["Scene", "ms without tracking", "With it"], costs),
@@ -230,12 +232,15 @@ def geolocation():
     ]
 
 
-if __name__ == "__main__":
-    method = (
+def method():
+    return (
         "A switch is a change in the id on an object's detections; frames in which two objects touch do not count. "
         "IDF1 also falls when two objects share an id. A false track has mostly false detections. Both trackers get "
         f"the same detections and the same camera motion. The peer is {NORFAIR.replace('==', ' ')} with Euclidean "
         "distance (20 px where it has no default), and is tuned for IDF1. Its time is that of `update` alone."
     )
-    blocks = [method, *crossings(), *halmstad(), *speed(), *geolocation()]
+
+
+if __name__ == "__main__":
+    blocks = [method(), *crossings(), *halmstad(), *speed(), *geolocation()]
     harness.publish("tracks", "Tracks and positions: measured figures", blocks)

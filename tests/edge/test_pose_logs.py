@@ -78,7 +78,13 @@ def test_the_delay_and_the_start_shift_the_log():
         .replace("0.0,", "2027-01-15T08:00:00Z,")
         .replace("0.4,", "2027-01-15 09:00:00.4+01:00,")
     )
-    for start in "2027-01-15 08:00:00.1", "1800000000.1", 1_800_000_000.1:
+    for start in (
+        "2027-01-15 08:00:00.1",
+        "15.01.2027 08:00:00,1",
+        "2027/01/15 08:00:00.1",
+        "1800000000.1",
+        1_800_000_000.1,
+    ):
         pose, utc = read(dated, t=0.1, start=start)
         assert (pose.above_takeoff, utc) == pytest.approx((101, 1_800_000_000.2), abs=1e-3, rel=0)
     with pytest.raises(InputError, match=r"geo\.start"):
@@ -106,7 +112,7 @@ def test_stills_go_by_name_and_one_row_holds_for_ever():
         (TABLE.replace("47.397742", "47°23'N"), {}, "line 2.*not a number"),
         (TABLE.replace("yaw", "yaw (gon)"), {}, "unit of yaw"),
         (TABLE.replace("0.4,", "0.0,"), {}, "repeat the t"),
-        (TABLE.replace("0.4,", "15.01.2027 08:00,"), {}, "line 3.*write seconds"),
+        (TABLE.replace("0.4,", "01/02/2027 08:00:00,"), {}, "line 3.*write seconds"),
         (TABLE.replace("t,lat", "x,lat"), {}, "which frame"),
         (TABLE.replace("lon", "x"), {}, "no row gives a place"),
         (TABLE, {"fps": None}, "--fps"),

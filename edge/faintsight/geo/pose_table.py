@@ -45,6 +45,8 @@ _WITH_UNIT = re.compile(r"(?:^|[,;\t|])([^,;\t|(\[\n]{1,60})[(\[]([^()\[\]\n]{1,
 _HEAD_CHARACTERS = 20_000
 _CLOCK = re.compile(r"(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]{1,9})?)")
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2})([.,][0-9]{1,9})? ?(Z|[-+][0-9:]{5})?")
+_DAY_FIRST = re.compile(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{4})")
+"""With dots the order is always this. With slashes it is ambiguous, unless the year comes first."""
 _BLANK = ("", "nan", "n/a", "na", "null")
 
 
@@ -70,10 +72,10 @@ def read_pose_table(path: Path) -> list[dict[str, Any]]:
 
 
 def seconds_of(text: str) -> float | None:
-    """Of a clock time such as 1:02:03.5, or of an ISO date, which is UTC unless it says otherwise."""
+    """Of a clock time such as 1:02:03.5, or of a date, which is UTC unless it says otherwise."""
     if clock := _CLOCK.fullmatch(text):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
-    if date := _DATE.fullmatch(text.upper()):
+    if date := _DATE.fullmatch(_DAY_FIRST.sub(r"\3-\2-\1", text.upper()).replace("/", "-")):
         with suppress(ValueError, OverflowError):
             whole = datetime.fromisoformat(date[1] + (date[3] or "").replace("Z", ""))
             fraction = float((date[2] or "0").replace(",", "."))
