@@ -54,7 +54,6 @@ def demo(arguments: argparse.Namespace) -> int:
     nothing = Detections()
     found = [received[index].detections if index in received else nothing for index in range(len(truths))]
     share = _compare(found, truths)
-    print(f"They form {len({row.get('track') for each in found for row in each.rows()} - {None})} tracks.")
     picture = drawing.annotate(pictures[-1], found[-1])
     for x, y in zip(truths[-1].x, truths[-1].y, strict=True):
         drawing.circle(picture, x, y, drawing.TRUTH, radius=15)
