@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import ctypes.util
 import hashlib
-import os
 from pathlib import Path
 
 from faintsight.errors import blame
+from faintsight.output import cache_folder
 from faintsight.settings.board import RuntimeSettings
 
 _GPU_FILES = ("proc/device-tree/model", "etc/nv_tegra_release", "proc/driver/nvidia/gpus/*/information")
@@ -22,7 +22,7 @@ def engine_folder(model: bytes, settings: RuntimeSettings) -> Path:
     for pattern in _GPU_FILES:
         for path in sorted(Path("/").glob(pattern)):
             key.update(path.read_bytes())
-    cache = settings.cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "faintsight")
+    cache = settings.cache or cache_folder()
     folder = Path(cache, f"engine-{key.hexdigest()[:20]}")
     with blame(folder, "set runtime.cache to a folder that can be written"):
         folder.mkdir(parents=True, exist_ok=True)

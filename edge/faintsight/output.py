@@ -24,6 +24,8 @@ def check_free(path: Path, overwrite: bool, *, marker: str | None = None, inputs
         if not parent.is_dir() or not os.access(parent, os.W_OK):
             raise InputError(path, f"{parent} is not a folder that can be written", CANNOT_WRITE)
         return
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(path, "is a device or a pipe, which a new file would replace", "name a file")
     if any(Path(str(given)).resolve().is_relative_to(path.resolve()) for given in inputs if given):
         raise InputError(path, "the output would replace an input", "choose another name")
     if marker and path.is_dir() and not any(path.iterdir()):
@@ -34,6 +36,11 @@ def check_free(path: Path, overwrite: bool, *, marker: str | None = None, inputs
         raise InputError(path, f"has no {marker}, so it is not ours to replace", "choose another name")
     if not marker and path.is_dir():
         raise InputError(path, "is a folder", "name a file")
+
+
+def cache_folder() -> Path:
+    """For what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "faintsight")
 
 
 def numbered(path: Path) -> Path:

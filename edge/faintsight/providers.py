@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import shutil
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from faintsight.bundle import DAMAGED
 from faintsight.engines import engine_folder
 from faintsight.errors import InputError, blame, log
 from faintsight.settings import Settings
-from faintsight.stopping import killable
 
 # ONNX Runtime would report its use to its makers. It reads this when it is imported, which is always later.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -49,7 +49,7 @@ def start_session(subject: str, model: bytes, settings: Settings) -> Started:
         # ONNX Runtime's errors share no base class but Exception.
         if provider == "cpu":
             with blame(subject, DAMAGED, Exception):
-                return _start(model, ["cpu"], {}, settings)
+                return _start(model, ["cpu"], {}, settings.threads)
         try:
             return _start_on_gpu(model, installed[installed.index(provider) :], settings)
         except InputError:
@@ -62,7 +62,7 @@ def start_session(subject: str, model: bytes, settings: Settings) -> Started:
 
 def _start_on_gpu(model: bytes, chain: list[str], settings: Settings) -> Started:
     if chain[0] != "tensorrt":
-        return _start(model, chain, {}, settings)
+        return _start(model, chain, {}, settings.threads)
     folder = engine_folder(model, settings.runtime)
     options = {
         "trt_fp16_enable": settings.runtime.half,
@@ -70,23 +70,26 @@ def _start_on_gpu(model: bytes, chain: list[str], settings: Settings) -> Started
         "trt_engine_cache_path": str(folder),
         "trt_timing_cache_enable": True,
     }
-    with killable():
-        if any(folder.iterdir()):
-            # A power cut may have left half an engine.
-            with contextlib.suppress(Exception):
-                return _start(model, chain, options, settings)
-            shutil.rmtree(folder)
-            folder.mkdir()
-        log.info("building a TensorRT engine in %s; this can take minutes, once", folder)
-        return _start(model, chain, options, settings)
+    start = partial(_start, model, chain, options, settings.threads)
+    if any(folder.glob("*.engine")):
+        # A power cut may have left half an engine.
+        with contextlib.suppress(Exception):
+            return start()
+        shutil.rmtree(folder)
+        folder.mkdir()
+    from faintsight.apart import call_apart
+
+    log.info("building a TensorRT engine in %s; this can take minutes, once", folder)
+    call_apart(start)
+    return start()
 
 
-def _start(model: bytes, chain: list[str], first_options: dict[str, Any], settings: Settings) -> Started:
+def _start(model: bytes, chain: list[str], first_options: dict[str, Any], threads: int) -> Started:
     """The rest of `chain` takes only the operators that its first provider lacks."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = settings.threads
+    options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
     # Idle threads would otherwise busy-wait between frames.

@@ -6,10 +6,9 @@ import os
 import select
 import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _POLL_SECONDS = 0.05
@@ -30,11 +29,14 @@ class Stop:
             time.sleep(min(left, _POLL_SECONDS))
 
 
-@contextmanager
-def killable() -> Iterator[None]:
-    """Lets a signal end the process outright, during a native call that is too long to wait for."""
-    with _handled_by(signal.SIG_DFL) if threading.current_thread() is threading.main_thread() else nullcontext():
-        yield
+_current: list[Stop] = []
+"""Like the signals' handlers, it belongs to the process."""
+
+
+def exit_if_stopped() -> None:
+    """For a long wait before the first frame, when there is no loop to end and no output to finish."""
+    if _current and _current[-1].requested:
+        raise SystemExit(_current[-1].exit_status)
 
 
 @contextmanager
@@ -51,25 +53,19 @@ def stop_on_signals() -> Iterator[Stop]:
             signal.signal(signal.SIGALRM, _leave_a_stuck_reader)
             signal.setitimer(signal.ITIMER_REAL, _READER_SECONDS, _READER_SECONDS)
 
-    with _handled_by(request):
-        try:
-            yield stop
-        finally:
-            if sys.platform != "win32" and stop.requested:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+    previous = [signal.signal(number, request) for number in _SIGNALS]
+    _current.append(stop)
+    try:
+        yield stop
+    finally:
+        _current.pop()
+        if sys.platform != "win32" and stop.requested:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        for number, handler in zip(_SIGNALS, previous, strict=True):
+            signal.signal(number, handler)
 
 
 def _leave_a_stuck_reader(*_: object) -> None:
     """A write to a pipe that nobody empties would hold the stop up for ever."""
     if not select.select([], [_STANDARD_OUTPUT], [], _READER_SECONDS / 2)[1]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_OUTPUT)
-
-
-@contextmanager
-def _handled_by(new: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
-    previous = [signal.signal(number, new) for number in _SIGNALS]
-    try:
-        yield
-    finally:
-        for number, handler in zip(_SIGNALS, previous, strict=True):
-            signal.signal(number, handler)

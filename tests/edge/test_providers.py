@@ -1,10 +1,12 @@
 """The GPU providers are fakes that behave as ONNX Runtime's do. The graph always runs on the real CPU provider."""
 
 import os
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
 import onnxruntime
+import psutil
 import pytest
 
 from faintsight import InputError
@@ -14,7 +16,7 @@ from faintsight.providers import PROVIDERS
 from faintsight.runtime import Networks
 from faintsight.settings import resolve
 from faintsight.settings.board import RuntimeSettings
-from helpers import start
+from helpers import start, wait_for
 
 TENSORRT, CUDA, CPU = PROVIDERS.values()
 
@@ -40,6 +42,7 @@ def gpu(monkeypatch, tmp_path):
         def get_providers(self):
             return self.working
 
+    monkeypatch.setattr("faintsight.apart.call_apart", lambda call: call())
     monkeypatch.setenv("XDG_CACHE_HOME", str(state.cache))
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
@@ -86,6 +89,43 @@ def test_an_engine_is_built_once_and_again_if_it_is_damaged(gpu):
     (engine,) = gpu.cache.rglob("*.engine")
     engine.write_text("half")
     assert [provider_for("tensorrt"), gpu.builds] == ["tensorrt", 2]
+
+
+BUILDER = """
+import os, pathlib
+from unittest.mock import Mock as SessionOptions
+__version__ = "0"
+def get_available_providers(): return ["TensorrtExecutionProvider", "CPUExecutionProvider"]
+def InferenceSession(*_):
+    pathlib.Path("building-%d" % os.getpid()).touch()
+    {}
+"""
+
+
+def building(folder, act):
+    """`run` with a runtime whose TensorRT does `act` in place of a build."""
+    (folder / "runtime").mkdir()
+    (folder / "runtime/onnxruntime.py").write_text(BUILDER.format(act))
+    path = os.pathsep.join([str(folder / "runtime"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    words = ["run", "point", "sim:spots", "--set", "runtime.provider=tensorrt"]
+    return start(*words, cwd=folder, env={**os.environ, "PYTHONPATH": path})
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
+def test_a_signal_ends_a_build_with_the_usual_status(tmp_path, number, status):
+    # A native call that keeps the interpreter's lock.
+    process = building(tmp_path, "import ctypes; ctypes.PyDLL(None).sleep(200)")
+    builder = int(wait_for(lambda: list(tmp_path.glob("building-*")))[0].name.partition("-")[2])
+    process.send_signal(number)
+    assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert (process.returncode, psutil.pid_exists(builder)) == (status, False)
+
+
+@pytest.mark.parametrize(("act", "cause"), [("os.kill(os.getpid(), 9)", "signal 9"), ("raise OSError('full')", "full")])
+def test_a_build_that_dies_is_an_error_of_the_provider(tmp_path, act, cause):
+    process = building(tmp_path, act)
+    last = process.communicate(timeout=120)[1].splitlines()[-1]
+    assert process.returncode == 2 and "tensorrt did not start" in last and cause in last
 
 
 def test_engines_are_kept_apart_by_all_that_they_depend_on(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from faintsight.errors import InputError, blame, log
-from faintsight.output import write_file
+from faintsight.output import cache_folder, write_file
 from faintsight.pictures import files_below
 from faintsight.recording.provenance import fingerprint
 from faintsight.settings.files import files_of
@@ -32,7 +32,7 @@ class Results:
     """They are pickles, so they lie where only their owner can write."""
 
     def __init__(self, fresh: bool = False) -> None:
-        self._folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "faintsight", "results")
+        self._folder = cache_folder() / "results"
         self._fresh, self._warned = fresh, False
         self._digests: dict[Path, bytes] = {}
         self._bundles: dict[int, tuple[object, str]] = {}
