@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import onnx
 from numpy.typing import ArrayLike
 from skl2onnx import convert_sklearn, update_registered_converter
 from skl2onnx.common.data_types import FloatTensorType, Int64TensorType
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
 from faintsight.arrays import Array
@@ -74,28 +75,53 @@ def _neighbours(add: _Nodes, knn: Neighbours, vector: str) -> str:
 
 
 def _svm(add: _Nodes, svm: Svm, vector: str) -> str:
-    machine = svm.machine_
-    owner = np.repeat(np.arange(len(svm.classes_)), machine.n_support_)
-    weights = np.zeros((len(owner), len(svm.pairs_)))
-    for column, (one, other) in enumerate(svm.pairs_):
-        weights[owner == one, column] = machine.dual_coef_[other - 1, owner == one]
-        weights[owner == other, column] = machine.dual_coef_[one, owner == other]
-    similarity = add("Mul", add("Sub", vector, svm.mean_), svm.gain_)
+    """A support vector serves only the pairs of its own class, so each class gets a block: (vectors, rivals)."""
+    machine, classes = svm.machine_, len(svm.classes_)
+    counts = machine.n_support_[:, None]
+    present = np.arange(counts.max()) < counts
+    members = (counts.cumsum()[:, None] - counts + np.arange(counts.max())) * present
+    blocks = machine.dual_coef_.T[members] * present[..., None]
+    one, other = np.array(svm.pairs_).T
+    # Among all classes' sums against their rivals, the two that make up each pair's decision.
+    halves = one * (classes - 1) + other - 1, other * (classes - 1) + one
+    scaled = add("Mul", add("Sub", vector, svm.mean_), svm.gain_)
     if svm.kernel == "linear":
-        weights = machine.support_vectors_.T @ weights
+        normals = np.hstack(
+            [machine.support_vectors_[some].T @ block for some, block in zip(members, blocks, strict=True)]
+        )
+        decisions = add("Gemm", scaled, normals[:, halves[0]] + normals[:, halves[1]], machine.intercept_)
     else:
-        distances = add.squared_distances(similarity, machine.support_vectors_)
-        similarity = add("Exp", add("Mul", distances, -float(svm.narrowness)))
-    decisions = add("Gemm", similarity, weights, machine.intercept_)
+        distances = add.squared_distances(scaled, machine.support_vectors_)
+        similarity = add("Gather", add("Exp", add("Mul", distances, -float(svm.narrowness))), members[:, None], axis=1)
+        sums = add("Reshape", add("MatMul", similarity, blocks), [1, -1])
+        decisions = add("Add", add("Add", *(add("Gather", sums, half, axis=1) for half in halves)), machine.intercept_)
     margins = add("Mul", add("Gather", decisions, svm.contests_, axis=1), SHARPNESS * svm.signs_)
     return add("Softmax", add("ReduceMin", margins, axes=[2], keepdims=0), axis=1)
 
 
 def _boosted(add: _Nodes, boosted: Boosted, vector: str) -> str:
-    """All the trees in one operator. skl2onnx's own converter makes several for each."""
+    choices = np.eye(len(boosted.classes_))
+    votes = (
+        weight * choices[tree.value[:, 0].argmax(1)]
+        for tree, weight in zip(boosted.trees_, boosted.weights_, strict=True)
+    )
+    return _trees(add, boosted.trees_, votes, vector)
+
+
+def _forest(add: _Nodes, forest: RandomForestClassifier, vector: str) -> str:
+    trees = [each.tree_ for each in forest.estimators_]
+    return _trees(add, trees, (tree.value[:, 0] / len(trees) for tree in trees), vector)
+
+
+def _trees(add: _Nodes, trees: Sequence[Any], votes: Iterable[Array], vector: str) -> str:
+    """The sum of the leaves' votes, which are (nodes, classes) for each tree.
+
+    skl2onnx's own converters store every class in every leaf, and make several operators for each boosted tree.
+    """
     columns: dict[str, Any] = defaultdict(list)
-    for number, (tree, weight) in enumerate(zip(boosted.trees_, boosted.weights_, strict=True)):
+    for number, (tree, vote) in enumerate(zip(trees, votes, strict=True)):
         leaf = tree.children_left < 0
+        voters, chosen = np.nonzero(vote * leaf[:, None])
         # A float32 is at most a float64 threshold exactly if it is at most that threshold rounded down.
         rounded = tree.threshold.astype(np.float32)
         for name, values in {
@@ -106,14 +132,13 @@ def _boosted(add: _Nodes, boosted: Boosted, vector: str) -> str:
             "nodes_values": np.where(rounded > tree.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded),
             "nodes_truenodeids": np.maximum(tree.children_left, 0),
             "nodes_falsenodeids": np.maximum(tree.children_right, 0),
-            "target_treeids": np.full(leaf.sum(), number),
-            "target_nodeids": np.flatnonzero(leaf),
-            "target_ids": tree.value[leaf, 0].argmax(1),
-            "target_weights": np.full(leaf.sum(), weight),
+            "target_treeids": np.full(len(voters), number),
+            "target_nodeids": voters,
+            "target_ids": chosen,
+            "target_weights": vote[voters, chosen],
         }.items():
             columns[name] += values.tolist()
-    classes = len(boosted.classes_)
-    return add("TreeEnsembleRegressor", vector, op_domain="ai.onnx.ml", n_targets=classes, **columns)
+    return add("TreeEnsembleRegressor", vector, op_domain="ai.onnx.ml", n_targets=vote.shape[1], **columns)
 
 
 def _novelty(add: _Nodes, novelty: Novelty, vector: str) -> str:
@@ -151,6 +176,7 @@ _register(Projection, _projection, lambda projection: projection.axes_.shape[1],
 _register(Neighbours, _neighbours, lambda knn: len(knn.classes_), zipmap=[False])
 _register(Svm, _svm, lambda svm: len(svm.classes_), zipmap=[False])
 _register(Boosted, _boosted, lambda boosted: len(boosted.classes_), zipmap=[False])
+_register(RandomForestClassifier, _forest, lambda forest: len(forest.classes_), zipmap=[False])
 _register(Novelty, _novelty, lambda _: 1)
 
 

@@ -69,6 +69,17 @@ def test_graph_gives_the_fitted_labels_and_scores(method, settings, pca, classes
     assert np.mean(winners(scores) == truth) > 1 / classes + 0.1
 
 
+@pytest.mark.parametrize("method", ["svm", "forest"])
+def test_a_graph_of_many_uneven_classes_agrees_and_stays_small(method):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(60), rng.integers(4, 9, 60))
+    vectors = (rng.normal(size=(60, 12))[labels] + rng.normal(size=(len(labels), 12))).astype(np.float32)
+    pipeline = fit(method, vectors, labels, pca=0)
+    np.testing.assert_allclose(exported_scores(pipeline, vectors[::9]), pipeline.predict_proba(vectors[::9]), atol=1e-4)
+    # With a weight for every pair of classes, or for every class in every leaf, either would take over 1 MB.
+    assert converters.classifier_graph(pipeline, 12).ByteSize() < 300_000
+
+
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan", "chebyshev"])
 def test_tied_neighbours_give_the_same_label_in_any_order(distance):
     rng = np.random.default_rng(0)
