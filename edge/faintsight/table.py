@@ -16,12 +16,14 @@ from faintsight.text import read_text
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 1000
+_LONGEST_HEADING = 200
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(
     r"[-+]?[0-9]{1,3}(?:([.,])[0-9]{3})+(?!\1)[.,][0-9]+|[-+]?[0-9]{1,3}(?:([\s'])[0-9]{3})+([.,][0-9]+)?"
 )
 """A thousands mark that cannot be the decimal mark: 1,200.5 or 1 200."""
+_UNIT = re.compile(r"[(\[](.*?)[)\]]")
 _COMMENT = re.compile(r"#(\s|$)")
 
 
@@ -32,6 +34,8 @@ class Row:
     cells: dict[str, str]
     """By the caller's own column names. Columns that the file lacks are left out."""
     decimal_mark: str
+    units: Mapping[str, str]
+    """What the headings give in brackets, by column."""
 
     def number(self, column: str) -> float:
         text = self.cells[column].replace("\N{MINUS SIGN}", "-")
@@ -81,6 +85,11 @@ def _rows(
     commas = any("," in cell for cell in (numbers if delimiter == ";" else sure)) and not any(
         "." in cell for cell in sure
     )
+    units = {
+        name: unit[1].strip()
+        for name, heading in zip(names, header, strict=True)
+        if name and (unit := _UNIT.search(heading[:_LONGEST_HEADING]))
+    }
     rows = []
     for line, cells in lines:
         place = f"{path}, line {line}"
@@ -92,10 +101,11 @@ def _rows(
                 place,
                 {name: cell for name, cell in zip(names, padded, strict=False) if name},
                 "," if commas else ".",
+                units,
             )
         )
     return rows
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[(\[].*?[)\]]|[\W_]", "", heading[:200].casefold())
+    return re.sub(r"[\W_]", "", _UNIT.sub("", heading[:_LONGEST_HEADING]).casefold())

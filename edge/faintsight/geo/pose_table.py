@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -41,7 +42,6 @@ _UNITS = {
     **dict.fromkeys(("altitude", "above_takeoff", "above_ground", "above_terrain", "accuracy"), _LENGTHS),
     **dict.fromkeys(("lat", "lon", "roll", "pitch", "yaw", "gimbal_roll", "gimbal_pitch", "gimbal_yaw"), _ANGLES),
 }
-_WITH_UNIT = re.compile(r"(?:^|[,;\t|])([^,;\t|(\[\n]{1,60})[(\[]([^()\[\]\n]{1,20})[)\]]", re.MULTILINE)
 _HEAD_CHARACTERS = 20_000
 _CLOCK = re.compile(r"(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]{1,9})?)")
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2})([.,][0-9]{1,9})? ?(Z|[-+][0-9:]{5})?")
@@ -57,7 +57,8 @@ def names_a_place(path: Path) -> bool:
 
 def read_pose_table(path: Path) -> list[dict[str, Any]]:
     """For each row, its filled cells in metres, degrees and seconds. A date counts from 1970."""
-    rows, factors = read_table(path, COLUMNS, needed=3), _factors(path)
+    rows = read_table(path, COLUMNS, needed=3)
+    factors = _factors(path, rows[0].units) if rows else {}
     records = [
         {
             name: _value(row, name, factors.get(name, 1.0))
@@ -96,18 +97,12 @@ def _value(row: Row, name: str, factor: float) -> float | str:
     return factor * row.number(name)
 
 
-def _factors(path: Path) -> dict[str, float]:
-    """From the units that headings give in brackets."""
-    known = {_letters(spelling): name for name, others in COLUMNS.items() for spelling in (name, *others)}
+def _factors(path: Path, given: Mapping[str, str]) -> dict[str, float]:
+    """From the units that headings give."""
     factors = {}
-    for heading, unit in _WITH_UNIT.findall(read_text(path)[:_HEAD_CHARACTERS]):
-        if units := _UNITS.get(name := known.get(_letters(heading), "")):
-            word = unit.strip().lower()
-            if not (factor := units.get(word) or units.get(word.removesuffix("s"))):
+    for name, unit in given.items():
+        if unit and (units := _UNITS.get(name)):
+            if not (factor := units.get(unit.lower()) or units.get(unit.lower().removesuffix("s"))):
                 raise InputError(path, f"the unit of {name}, {unit!r}, is not known", f"use one of {', '.join(units)}")
             factors[name] = factor
     return factors
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
