@@ -37,6 +37,8 @@ SUFFIXES = {
     *mstar.SUFFIXES,
 }
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_QUICKLY_READ = 10_000_000
+"""Bytes. Of a larger file, the size in its header is checked before the rest is read."""
 COPY_AGAIN = "copy or record it again"
 FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 """Keeps 16-bit and float pixels and applies EXIF rotation. Alpha is dropped."""
@@ -71,6 +73,8 @@ def read_picture(path: Path) -> Array:
             return next(planes)
     with blame(path, "check the path"):
         check_bytes(path, PICTURE_FILE)
+        if path.stat().st_size > _QUICKLY_READ:
+            read_header(path)
         content = path.read_bytes()
     if not content:
         raise InputError(path, "the file is empty", COPY_AGAIN)

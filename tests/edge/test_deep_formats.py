@@ -1,5 +1,6 @@
 """Formats that OpenCV does not read, or would cut to 8 bits, and the limits on all pictures."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 from astropy.io import fits
 
 from faintsight import InputError, open_source
-from faintsight.pictures import encode_picture
+from faintsight.pictures import encode_picture, read_picture
 
 CUBE = np.random.default_rng(0).integers(0, 4096, (5, 40, 48), np.uint16)
 RAMP = np.tile((20000 + 64 * np.arange(256)).astype(np.uint16), (64, 1))
@@ -150,7 +151,7 @@ def test_without_the_extra_deep_video_is_refused_and_not_cut(tmp_path):
     assert (result.returncode, "'.[formats]'" in result.stderr) == (2, True)
 
 
-def test_a_picture_over_the_limit_is_refused_by_its_header(cli, tmp_path):
+def test_a_picture_over_the_limit_is_refused_by_its_header(cli, tmp_path, monkeypatch):
     png = bytearray(encode_picture(CUBE[0]))
     png[16:24] = struct.pack(">II", 30000, 20000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
@@ -162,6 +163,10 @@ def test_a_picture_over_the_limit_is_refused_by_its_header(cli, tmp_path):
     fits.writeto(tmp_path / "a.fits", np.zeros((2, 40000), np.uint8))
     for name in "a.png", "a.pgm", "a.mraw", "a.npy", "a.fits":
         cli("run", "point", name).refused(name, "over the limit of 250 megapixels")
+    os.truncate(tmp_path / "a.png", 50_000_000)
+    monkeypatch.setattr(type(tmp_path), "read_bytes", lambda path: pytest.fail(f"{path} was read whole"))
+    with pytest.raises(InputError, match="250 megapixels"):
+        read_picture(tmp_path / "a.png")
 
 
 @pytest.mark.parametrize(
