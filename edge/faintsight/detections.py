@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,9 +74,19 @@ class Detections:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, which: Array | slice | list[int]) -> Detections:
-        """The detections that a mask, an index array or a slice selects."""
+    @overload
+    def __getitem__(self, which: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, which: Array | slice | list[int]) -> Detections: ...
+
+    def __getitem__(self, which: int | Array | slice | list[int]) -> Detections | dict[str, Any]:
+        """The detections that a mask, an index array or a slice selects, or for a single index its row."""
+        if isinstance(which, int | np.integer):
+            return self[[which]].rows()[0]
         return Detections(**{name: values[which] for name, values in self.columns().items()})
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows())
 
     def __repr__(self) -> str:
         return f"Detections({self.rows()})"

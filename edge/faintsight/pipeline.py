@@ -87,9 +87,6 @@ class Pipeline:
 
     def process(self, image: Array | Frame) -> Detections:
         """The detections in one image, best first. After the last image of a sequence, call `finish`."""
-        if not isinstance(image, Frame):
-            index = next(self._indices)
-            image = Frame(np.asarray(image), index, index / self.settings.fps if self.settings.fps else 0.0)
         return self.report(image).detections
 
     def finish(self) -> Detections:
@@ -109,22 +106,33 @@ class Pipeline:
         self._end(report)
         return (last, report) if len(report.detections) or report.tracks else None
 
-    def report(self, frame: Frame) -> Report:
-        self._check(frame)
+    def report(self, image: Array | Frame) -> Report:
+        self._check(frame := self._framed(image))
         return self._report(frame)
 
-    def reports(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Report]]:
+    def reports(self, images: Iterable[Array | Frame]) -> Iterator[tuple[Frame, Report]]:
         """Each frame of a stream with its report.
 
         With a detector that decides late, a report comes out when the next frame has arrived, and the last one,
         also of a stream that fails, holds all that was pending and ends all tracks. So it is with a file's `Source`,
         which brings its own frame rate. After any other stream, call `leftover`.
         """
-        if isinstance(frames, Source):
-            self.prepare(frames)
+        if isinstance(images, Source):
+            self.prepare(images)
+        frames = map(self._framed, images)
         if not self._read_ahead:
             return ((frame, self.report(frame)) for frame in frames)
-        return self._reports_to_the_end(iter(frames))
+        return self._reports_to_the_end(frames)
+
+    def _framed(self, image: Array | Frame) -> Frame:
+        """Bare arrays are numbered in turn, and timed by the frame rate."""
+        if isinstance(image, Frame):
+            return image
+        if image is None or isinstance(image, str | Path):
+            cause = f"{'None' if image is None else 'a path'} was given in place of pixels"
+            raise InputError("the image", cause, "read files with faintsight.open_source")
+        index = next(self._indices)
+        return Frame(np.asarray(image), index, index / self.settings.fps if self.settings.fps else 0.0)
 
     def _reports_to_the_end(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Report]]:
         frame, failure, count = next(frames, None), None, 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import inspect
 
 from faintsight.errors import InputError, blame
@@ -98,7 +99,7 @@ def _checked(origin: str, key: str, value: Any) -> Any:
     info = inspect.type_info(TYPES[key])
     kinds = info.types if isinstance(info, inspect.UnionType) else (info,)
     choices = [choice for kind in kinds if isinstance(kind, inspect.LiteralType) for choice in kind.values]
-    given = str(value) if isinstance(value, Path) else value
+    given = str(value) if isinstance(value, Path) else value.item() if isinstance(value, np.generic) else value
     if isinstance(given, str) and choices:
         given = given.strip().lower()
     elif isinstance(given, str) and isinstance(info, inspect.VarTupleType):

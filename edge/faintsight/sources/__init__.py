@@ -30,6 +30,8 @@ def open_source(spec: str | Path, **settings: object) -> Source:
     `fps=` gives stills a frame rate, overrides a file's own, or asks a camera for one. A camera's frames
     never end: while it is away, the iteration waits for it.
     """
+    if isinstance(spec, int):
+        raise InputError(spec, "a number names no source", f"write /dev/video{spec}, picamera2:{spec} or csi:{spec}")
     return open_with(spec, resolve([("faintsight.open_source", settings)]))
 
 
