@@ -1,4 +1,6 @@
+import os
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -62,3 +64,28 @@ def test_reproduce_matched_filter(cli):
 def test_the_shipped_bundle_holds_its_floor_on_real_frames(cli, data, name, floor):
     out = cli("evaluate", "point", data / name / "test").ok().out
     assert float(re.search(r"Pd@0.1: (\S+)", out)[1]) >= floor
+
+
+def test_a_crowd_is_claimed_in_memory_that_grows_with_its_size():
+    rng = np.random.default_rng(0)
+    objects = np.c_[8.0 * rng.permutation(np.indices((60, 60)).reshape(2, -1).T), np.ones((3600, 2))]
+    detections = found(*np.c_[objects[::-1, :2] + rng.uniform(-2, 2, (3600, 2)), rng.random(3600)])
+    tracemalloc.start()
+    claims = claim(detections, objects)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert claims.tolist() == list(range(3600))[::-1]
+    assert peak < 1000 * 3600
+
+
+def test_a_report_never_replaces_the_data(cli, tmp_path):
+    np.save("clip.npy", np.zeros((2, 40, 40), np.uint8))
+    cli("evaluate", "point", "clip.npy", "--report", "clip.npy", "--overwrite").refused("replace an input")
+    cli("compare", "point", "point", "clip.npy", "--report", "clip.npy", "--overwrite").refused("replace an input")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_report_never_replaces_a_device_or_a_pipe(cli, tmp_path):
+    os.mkfifo("pipe")
+    cli("evaluate", "point", "sim:spots,frames=1", "--report", "pipe", "--overwrite").refused("pipe")
+    assert (tmp_path / "pipe").is_fifo()

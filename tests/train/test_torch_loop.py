@@ -67,3 +67,11 @@ def test_folding_keeps_the_function():
     folded = fold(net)
     assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
     assert torch.allclose(folded(x), net.eval()(x), atol=1e-5)
+
+
+def test_a_job_continues_when_its_model_lies_in_its_data(tmp_path):
+    job, rest = Job([tmp_path], tmp_path / "model", "m", steps=20), Doubling()
+    with pytest.raises(KeyboardInterrupt):
+        fit(job, Doubling(stop_at=15))
+    fit(job, rest)
+    assert rest.calls == 5

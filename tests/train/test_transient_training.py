@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from faintsight import Detections
+from faintsight.settings import Settings
+from faintsight_train.data.dataset import LabelOptions
 from faintsight_train.papers import transient as paper
 from faintsight_train.papers import transient_rivals as rivals
+from faintsight_train.transient.clips import clips_of
 from faintsight_train.transient.scoring import score
 
 EMPTY = "sim:noise,clutter=60,width=72,height=72,frames=90,seed=1"
@@ -22,6 +25,18 @@ def test_coverage_and_strays_as_defined():
     assert outcome.stretches.tolist() == [0.9, -1, 0.3]
     assert outcome.coverage(0.5) == pytest.approx(1 / 3)
     assert outcome.strays.extra["frame"].tolist() == [2, 60]
+
+
+def test_each_path_of_a_long_clip_holds_only_its_own_frames(tmp_path):
+    np.save(tmp_path / "clip.npy", np.zeros((400, 8, 8), np.uint8))
+    frames = np.array([frame for frame in range(400) if 20 <= frame % 100 < 70 and frame != 30])
+    (tmp_path / "clip.csv").write_text("frame,x,y\n" + "".join(f"{frame},3,4\n" for frame in frames))
+    (clip,) = clips_of(tmp_path / "clip.npy", Settings(fps=30), LabelOptions())
+    assert len(list(clip.frames())) == 400
+    assert [(first, len(places)) for first, places in clip.paths()] == [(20, 50), (120, 50), (220, 50), (320, 50)]
+    found = Detections([3, 3, 3], [4, 4, 4], [1] * 3, [1] * 3, [0.7, 0.8, 0.9], frame=[225, 30, 75])
+    outcome = score(found, clip.paths())
+    assert (outcome.stretches.tolist(), outcome.strays.extra["frame"].tolist()) == ([-1, -1, 0.7, -1], [30, 75])
 
 
 @pytest.mark.parametrize("method", ["bank", "kernel"])

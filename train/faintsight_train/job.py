@@ -40,6 +40,8 @@ class Job:
     def checkpoint(self, stage: str) -> Path:
         """A job finds its own checkpoints only: the name depends on the options and on the data's files."""
         files = sorted(file for path in self.data for file in [path, *path.rglob("*")] if file.is_file())
+        # The checkpoints themselves lie in the data's folder when the model does.
+        files = [file for file in files if file.parent.name != self._checkpoints.name]
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         start = self.start and self.start.manifest.files
         identity = repr(

@@ -78,6 +78,11 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add_setting(
         parser, "--speed", "transient.speed", "MIN:MAX", "the speeds that `transient` searches, in pixels a second"
     )
+    add_layers(parser)
+
+
+def add_layers(parser: argparse.ArgumentParser) -> None:
+    """What `layers_from` needs, and the threads."""
     add_setting(parser, "--threads", "threads", "N", "threads to use (default 1)")
     parser.add_argument("--config", type=Path, metavar="FILE", help="settings, as TOML")
     parser.add_argument(

@@ -22,9 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_setting(
         parser, "--reject", "chips.reject", "SHARE", "the share of known chips that may be labelled unknown; 0 for none"
     )
-    options.add_setting(parser, "--threads", "threads", "N", "threads to use (default 1)")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="settings, as TOML")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting")
+    options.add_layers(parser)
     options.add_overwrite(parser)
     parser.set_defaults(handler=run)
 

@@ -61,7 +61,7 @@ class Server(socketserver.ThreadingTCPServer):
             self.address_family, place = given.look_up()
             super().__init__(place, _Handler)
         self.host = given.host.lower()
-        bound = ipaddress.ip_address(self.server_address[0])
+        bound = ipaddress.ip_address(self.socket.getsockname()[0])
         self.prefix = "/" if bound.is_loopback else f"/{secrets.token_urlsafe(16)}/"
         shown = Address("localhost" if bound.is_unspecified else str(bound), self.server_address[1])
         self.url = f"http://{shown}{self.prefix}"

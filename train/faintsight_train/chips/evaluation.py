@@ -20,6 +20,7 @@ from faintsight.settings import Settings
 from faintsight_train.chips.folders import list_classes
 from faintsight_train.data.dataset import LabelOptions
 from faintsight_train.data.naming import short_name
+from faintsight_train.lineage import warn_if_trained_on
 from faintsight_train.reports.page import Page
 from faintsight_train.tasks import Runner, Task
 
@@ -44,6 +45,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     given = np.where(rejected, unknown, best)
 
     page = Page(f"{bundle.name} on {short_name(data)}")
+    warn_if_trained_on(page, bundle, [short_name(data)])
     page.text(f"{len(files)} chips in {len(classes)} classes. Method: {bundle.manifest.method}.")
     if known.any():
         page.text(f"Accuracy: {_share((given == truth)[known])}, with --reject {classifier.reject:g}.")

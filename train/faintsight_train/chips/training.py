@@ -30,6 +30,7 @@ from faintsight_train.chips.validation import balanced_accuracy, folds_of, thinn
 from faintsight_train.chips.variation import ANOTHER_DAY, TRAINING, Variation
 from faintsight_train.data.naming import short_name
 from faintsight_train.job import Job
+from faintsight_train.lineage import trained_on
 from faintsight_train.model import Model
 
 _PLENTY = 1000
@@ -76,14 +77,13 @@ def train_chips(job: Job) -> Model:
     # The matrices are small. More threads would only wait on each other, and on torch's.
     with threadpool_limits(1, "blas"):
         fitted = _fit(chips, job)
-    earlier = job.start.manifest.trained_on if job.start else []
     reject = job.settings.chips.reject
     card = Card(
         kind=KIND,
         method=fitted.method,
         labels=chips.classes,
         settings={} if reject is None else {"chips.reject": reject},
-        trained_on=list(dict.fromkeys([*earlier, described, *job.credits])),
+        trained_on=trained_on(job, described, *job.credits),
         scores={name: round(score, 4) for name, score in fitted.scores.items()},
         weights=msgspec.to_builtins(ChipWeights(fitted.preparation, fitted.rejection)),
     )

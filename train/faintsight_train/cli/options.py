@@ -88,7 +88,9 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 def show(arguments: argparse.Namespace, make: Callable[[], Page]) -> None:
     """Prints a result and, with --report, saves it. A report that cannot be saved is refused first."""
     if arguments.report:
-        check_free(arguments.report, arguments.overwrite)
+        given = [getattr(arguments, name, None) for name in ("data", "recordings", "config")]
+        inputs = [path for some in given for path in (some if isinstance(some, list) else [some])]
+        check_free(arguments.report, arguments.overwrite, inputs=inputs)
     page = make()
     print(page.as_text())
     if arguments.report:

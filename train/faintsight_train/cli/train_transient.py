@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 
 from faintsight.cli.options import add_threshold
+from faintsight.detectors.transient.detector import METHODS
 from faintsight_train.cli import options
 
 _MINUTES = 3.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_job_options(parser, ["bank", "kernel"], "bank")
+    options.add_job_options(parser, METHODS, "bank")
     add_threshold(parser)
     options.add_label_options(parser)
     parser.set_defaults(handler=run)

@@ -186,7 +186,7 @@ def _footage(
             raise InputError(name, "is too short or too small", f"give {_FEWEST_FRAMES} frames or more")
         noise = _local_noise(piece.frames, piece.noise)
         busy = np.zeros((height, width), np.uint8)
-        for across, down in (place for path in piece.labelled for place in path[~np.isnan(path[:, 0])]):
+        for across, down in (place for _, path in piece.labelled for place in path[~np.isnan(path[:, 0])]):
             cv2.circle(busy, (round(across), round(down)), round(2 * LOOSE_RADIUS), 1, -1)
         empty = _statistics(chosen, piece.frames, rng.choice(np.flatnonzero(busy == 0), _EMPTY_PIXELS), noise)
         y, x = (grid.ravel() for grid in np.mgrid[_GRID:height:_GRID, _GRID:width:_GRID])

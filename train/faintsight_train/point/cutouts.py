@@ -19,12 +19,13 @@ def lift(examples: Iterable[Example]) -> list[Array]:
     """Square patches, centred on their object, that hold its excess over the background and fade to 0."""
     cutouts = []
     for example in examples:
+        pixels = example.pixels.astype(np.float32, copy=False) if len(example.objects) else example.pixels
         for x, y, w, h in np.nan_to_num(example.objects, nan=5.0):
             half = int(max(w, h) / 2) + 6
             height, width = example.pixels.shape
             if max(w, h) > _LARGEST or not (half <= x < width - half and half <= y < height - half):
                 continue
-            patch = cv2.getRectSubPix(example.pixels.astype(np.float32), (2 * half + 1,) * 2, (x, y))
+            patch = cv2.getRectSubPix(pixels, (2 * half + 1,) * 2, (x, y))
             down, across = np.mgrid[-half : half + 1, -half : half + 1]
             beyond = np.hypot(np.maximum(np.abs(across) - w / 2, 0), np.maximum(np.abs(down) - h / 2, 0))
             plane = np.stack([np.ones_like(across), across, down], axis=-1)

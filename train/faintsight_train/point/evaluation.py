@@ -15,6 +15,7 @@ from faintsight.pipeline import Pipeline
 from faintsight.report import Status
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions
+from faintsight_train.lineage import warn_if_trained_on
 from faintsight_train.point.scoring import HEADLINE_RATE, HIT_RADIUS, MISSED, Tally
 from faintsight_train.reports.page import Page, close_up
 from faintsight_train.tasks import Runner
@@ -61,6 +62,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     objects = counted.object_scores
     rate = np.count_nonzero(counted.false_scores >= threshold) / max(counted.frames, 1)
     page = Page(f"{bundle.name} on {dataset.name}")
+    warn_if_trained_on(page, bundle, [dataset.name])
     page.text(
         f"{counted.frames + counted.partial} frames, {len(objects)} objects. "
         f"A hit is under {HIT_RADIUS:g} px from an object's centre."
@@ -85,7 +87,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
         )
         rates = np.geomspace(min(1 / counted.frames, _RATES[0]), 10, 200)
         page.plot(
-            {bundle.name: (rates, [counted.pd(r) for r in rates])},
+            {bundle.name: (rates, counted.pds(rates))},
             "False detections a frame",
             "Pd",
             log_x=True,

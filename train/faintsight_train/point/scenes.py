@@ -23,6 +23,8 @@ Inventor = Callable[[float, float], Stamp]
 """Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
 
 _SIDE = 288
+_BLOCK, _RIM = 512, 8
+"""A view is warped from whole blocks of its frame, which reach beyond it by at least what the filters read."""
 _AT_THE_EDGE = 0.12
 _TRIES_FOR_AN_EDGE = 12
 _FAINTEST_IN_A_CROWD = 7.0
@@ -112,11 +114,16 @@ class Scenes:
             centre = known[rng.integers(len(known)), :2] + rng.uniform(-0.9, 0.9, 2) * reach
         origin = np.clip(centre, reach, size - 1 - reach) - to_source @ (shape - 1) / 2
         origin = np.floor(origin) if plain else origin
-        source: Array = example.pixels.astype(np.float32)
+        # Only the part in view is converted and blurred, so that a scene costs no more from a large frame.
+        middle = origin + to_source @ (shape - 1) / 2
+        left, top = (np.maximum(middle - reach - _RIM, 0) // _BLOCK * _BLOCK).astype(int)
+        right, bottom = (((middle + reach + _RIM) // _BLOCK + 1) * _BLOCK).astype(int)
+        source: Array = example.pixels[top:bottom, left:right].astype(np.float32)
         if zoom.min() < 0.75:
             source = cv2.GaussianBlur(source, (3, 3), 0.35 / zoom.min())
         flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if plain else cv2.INTER_CUBIC)
-        pixels = cv2.warpAffine(source, np.c_[to_source, origin], tuple(shape), None, flags, cv2.BORDER_REPLICATE)
+        warp = np.c_[to_source, origin - (left, top)]
+        pixels = cv2.warpAffine(source, warp, tuple(shape), None, flags, cv2.BORDER_REPLICATE)
         to_view = np.linalg.inv(to_source)
 
         def moved(boxes: Array) -> Array:

@@ -20,14 +20,18 @@ MISSED = -1.0
 
 def claim(found: Detections, objects: Array, radius: float = HIT_RADIUS) -> Array:
     """For each detection, the object that it claims, or -1. Best scores claim first, each object once."""
-    claims = np.full(len(found), -1)
-    distance = np.hypot(found.x[:, None] - objects[:, 0], found.y[:, None] - objects[:, 1])
+    claims, taken = np.full(len(found), -1), set()
+    # Only objects in a strip around a detection are measured, so that a crowd does not cost its square.
+    across = np.argsort(objects[:, 0])
+    starts, stops = (objects[across, 0].searchsorted(found.x + reach) for reach in (-radius, radius))
     order = np.argsort(-found.score, kind="stable")
-    for index in order[(distance[order] < radius).any(1)]:
-        nearest = distance[index].argmin()
-        if distance[index, nearest] < radius:
-            claims[index] = nearest
-            distance[:, nearest] = np.inf
+    for index in order[(starts < stops)[order]]:
+        near = across[starts[index] : stops[index]]
+        distance = np.hypot(found.x[index] - objects[near, 0], found.y[index] - objects[near, 1])
+        close = zip(distance[distance < radius].tolist(), near[distance < radius].tolist(), strict=True)
+        if free := [(gap, number) for gap, number in close if number not in taken]:
+            claims[index] = nearest = min(free)[1]
+            taken.add(nearest)
     return claims
 
 
@@ -82,10 +86,14 @@ class Tally:
 
     def pd(self, rate: float = HEADLINE_RATE) -> float:
         """The share of objects found while false detections number at most `rate` a frame."""
-        false, objects = np.sort(self.false_scores)[::-1], self.object_scores
-        allowed = int(rate * self.frames + 1e-9)
-        bar = false[allowed] if allowed < len(false) else MISSED
-        return float(np.mean(objects > bar)) if len(objects) else float("nan")
+        return float(self.pds(np.array([rate]))[0])
+
+    def pds(self, rates: Array) -> Array:
+        """`pd` at each of several rates."""
+        false, objects = np.r_[np.sort(self.false_scores)[::-1], MISSED], np.sort(self.object_scores)
+        bars = false[np.minimum(rates * self.frames + 1e-9, len(false) - 1).astype(int)]
+        shares: Array = (len(objects) - objects.searchsorted(bars, "right")) / (len(objects) or np.nan)
+        return shares
 
     def curve(self, footage: str) -> Curve:
         return Curve.measured(footage, self.frames, self.false_scores, self.object_scores)

@@ -21,6 +21,7 @@ from faintsight_train.data.dataset import Dataset
 from faintsight_train.data.examples import Example
 from faintsight_train.data.split import hold_out
 from faintsight_train.job import Job
+from faintsight_train.lineage import trained_on
 from faintsight_train.model import Model
 from faintsight_train.point.matched_filter import fit_filter
 from faintsight_train.point.scenes import Mix, Scenes
@@ -53,12 +54,11 @@ def train_point(job: Job) -> Model:
         drawn = [scenes.draw() for _ in tracked(range(count), "setting objects into scenes", count)]
         weights = fit_filter(drawn, row=job.options.get("template") == "row")
         del drawn
-    earlier = job.start.manifest.trained_on if job.start else []
     card = Card(
         kind="point",
         method=job.method,
         labels=["point"],
-        trained_on=list(dict.fromkeys([*earlier, *described, *job.credits, "simulated objects and scenes"])),
+        trained_on=trained_on(job, *described, *job.credits, "simulated objects and scenes"),
         weights=msgspec.to_builtins(weights),
     )
     model = Model(card, [example.pixels for example in (held or training)[:_SAMPLES]])
@@ -171,6 +171,10 @@ def _measure(model: Model, job: Job, held: Sequence[Example], footage: str, rng:
         curve = msgspec.structs.replace(curve, object_scores=injected.curve("").object_scores)
     at_rate = curve.threshold(HEADLINE_RATE)
     threshold = max(at_rate, _EVEN_ODDS) if job.settings.min_score is None else job.settings.min_score
+    if rate := job.settings.false_alarms:
+        threshold = curve.threshold(rate)
+        if not curve.supports(rate):
+            log.warning("%d frames are too few to show %g false alarms a frame", curve.frames, rate)
     model.card.curve = curve
     model.card.settings = {**lasting(job.settings), "min_score": threshold}
     model.card.scores = {

@@ -14,6 +14,7 @@ from faintsight.pipeline import Pipeline
 from faintsight.report import Status
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions
+from faintsight_train.lineage import warn_if_trained_on
 from faintsight_train.region.scoring import MISSED, Marked, Tally, size_names
 from faintsight_train.reports.page import Page, close_up
 from faintsight_train.tasks import Runner
@@ -35,6 +36,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     precision, objects, false = tally.outcome
     false = false.where(false.score >= threshold)
     page = Page(f"{bundle.name} on {dataset.name}")
+    warn_if_trained_on(page, bundle, [dataset.name])
     page.text(f"{tally.frames} frames, {len(objects.score)} objects. A hit overlaps an object of its class by half.")
     if troubled:
         page.text(f"In {troubled} frames the status was not ok: flat, saturated or crowded.")

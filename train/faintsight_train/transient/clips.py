@@ -16,6 +16,7 @@ from faintsight.frame import Frame
 from faintsight.pictures import name_of
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions, Part
+from faintsight_train.transient.scoring import Course
 
 _LINK_PIXELS = 40.0
 """A label this near to where a path last was, in the frame before or earlier, continues it."""
@@ -50,24 +51,29 @@ class Clip:
                 yield frame
         source.raise_if_skipped()
 
-    def paths(self) -> list[Array]:
-        """(frames, 2) for each labelled object of the frames read so far, with NaN where it has no label."""
-        paths: list[Array] = []
-        last: list[int] = []
+    def paths(self) -> list[Course]:
+        """One for each labelled object of the frames read so far."""
+        paths: list[list[tuple[int, Array]]] = []
+        live: list[list[tuple[int, Array]]] = []
         for index, places in enumerate(self._labels):
-            live = [number for number, seen in enumerate(last) if index - seen <= _LINK_FRAMES]
-            ends = np.array([paths[number][last[number]] for number in live]).reshape(-1, 2)
-            distance = np.linalg.norm(places[:, None] - ends, axis=2)
+            live = [path for path in live if index - path[-1][0] <= _LINK_FRAMES]
+            distance = np.linalg.norm(places[:, None] - np.reshape([path[-1][1] for path in live], (-1, 2)), axis=2)
             for which in np.argsort(distance.min(1, initial=np.inf)):
                 if distance[which].min(initial=np.inf) < _LINK_PIXELS:
                     nearest = int(distance[which].argmin())
-                    number, distance[:, nearest] = live[nearest], np.inf
+                    live[nearest].append((index, places[which]))
+                    distance[:, nearest] = np.inf
                 else:
-                    number = len(paths)
-                    paths.append(np.full((len(self._labels), 2), np.nan))
-                    last.append(index)
-                paths[number][index], last[number] = places[which], index
-        return paths
+                    paths.append([(index, places[which])])
+                    live.append(paths[-1])
+        return list(map(_course, paths))
+
+
+def _course(labels: list[tuple[int, Array]]) -> Course:
+    frames, places = map(np.array, zip(*labels, strict=True))
+    course = Course(int(frames[0]), np.full((frames[-1] - frames[0] + 1, 2), np.nan))
+    course.places[frames - frames[0]] = places
+    return course
 
 
 def clips_of(data: str | Path, settings: Settings, labels: LabelOptions) -> list[Clip]:

@@ -22,12 +22,13 @@ from faintsight.pipeline import Pipeline
 from faintsight.settings import Settings
 from faintsight.settings.track import TrackSettings
 from faintsight_train.data.dataset import Dataset, LabelOptions, Part
+from faintsight_train.lineage import warn_if_trained_on
 from faintsight_train.point.scoring import HIT_RADIUS
 from faintsight_train.reports.page import Page
 from faintsight_train.tasks import Runner, Task
 from faintsight_train.tasks.task import about, located
 from faintsight_train.transient.clips import clip_of
-from faintsight_train.transient.scoring import LOOSE_RADIUS, STRETCH, Outcome, Run, run, score
+from faintsight_train.transient.scoring import LOOSE_RADIUS, STRETCH, Course, Outcome, Run, run, score
 
 _LOWEST_SCORE = 0.1
 _THRESHOLDS = (_LOWEST_SCORE, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999)
@@ -59,6 +60,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
         runner.raise_failures()
 
     page = Page(f"{bundle.name} on {data.name}")
+    warn_if_trained_on(page, bundle, [str(row[0]) for row in rows])
     page.text(
         f"Coverage is the share of a labelled mover's {STRETCH}-frame stretches that have a detection within the "
         "radius. A stray is twice as far or more from every label. The wider radius suits loose boxes."
@@ -76,7 +78,7 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
 
 class _Searched(NamedTuple):
     run: Run
-    paths: list[Array]
+    paths: list[Course]
     fps: float
     last_frame: Array
 
@@ -109,9 +111,9 @@ def _cells(outcomes: list[list[Outcome]], threshold: float, frames: int) -> list
     return cells
 
 
-def _drawn(pixels: Array, found: Detections, paths: list[Array]) -> Array:
+def _drawn(pixels: Array, found: Detections, paths: list[Course]) -> Array:
     picture = drawing.canvas(pixels)
-    for places, colour in *((path, drawing.TRUTH) for path in paths), (np.c_[found.x, found.y], drawing.FOUND):
+    for places, colour in *((path, drawing.TRUTH) for _, path in paths), (np.c_[found.x, found.y], drawing.FOUND):
         for x, y in places[~np.isnan(places[:, 0])]:
             cv2.circle(picture, (round(x), round(y)), 1, colour, -1)
     return picture

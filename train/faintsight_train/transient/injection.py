@@ -15,6 +15,7 @@ from faintsight.scaling import measure_scale, to_grey
 from faintsight.settings import Settings
 from faintsight.sim.movers import Mover, with_movers
 from faintsight_train.transient.clips import Clip
+from faintsight_train.transient.scoring import Course
 
 _SIDE = 192
 _STEPS, FEWEST_STEPS, _MOST_FRAMES = 6 * DEPTH, DEPTH, 4000
@@ -31,7 +32,7 @@ class Piece(NamedTuple):
     fps: float
     step: int
     """Frames in a step of the fastest tier."""
-    labelled: list[Array]
+    labelled: list[Course]
     """Paths of the real objects in it."""
 
     @property
@@ -92,4 +93,5 @@ def piece_of(clip: Clip) -> Piece:
     if len(frames) < FEWEST_STEPS * step:
         remedy = f"give at least {FEWEST_STEPS * step}, or check --fps and --speed"
         raise InputError(clip.name, f"{len(frames)} frames are too few to train on", remedy)
-    return Piece(np.stack(frames), clip.settings, clip.fps, step, [path - (left, top) for path in clip.paths()])
+    labelled = [Course(first, places - (left, top)) for first, places in clip.paths()]
+    return Piece(np.stack(frames), clip.settings, clip.fps, step, labelled)

@@ -32,6 +32,14 @@ class Run(NamedTuple):
         return sum(status in (Status.OK, Status.CROWDED) for status in self.statuses)
 
 
+class Course(NamedTuple):
+    """A mover's path through a part of a sequence."""
+
+    first: int
+    places: Array
+    """(frames, 2), from frame `first` on, with NaN where the mover is absent."""
+
+
 class Outcome(NamedTuple):
     stretches: Array
     """For each stretch of each mover, the best score of a hit, or `MISSED`."""
@@ -42,11 +50,8 @@ class Outcome(NamedTuple):
 
 
 def run(pipeline: Pipeline, frames: Iterable[Array | Frame]) -> Run:
-    """Bare arrays are timed by the pipeline's frame rate."""
-    fps = pipeline.settings.fps or 1.0
-    stream = (item if isinstance(item, Frame) else Frame(item, index, index / fps) for index, item in enumerate(frames))
     parts, statuses = [], []
-    for _, report in pipeline.reports(stream):
+    for _, report in pipeline.reports(frames):
         statuses.append(report.status)
         if len(found := report.detections):
             parts.append(found.with_columns(delay=report.frame - found.extra["frame"]))
@@ -62,16 +67,22 @@ def distances(found: Detections, path: Array) -> Array:
     return distance
 
 
-def score(found: Detections, paths: Sequence[Array], radius: float = HIT_RADIUS) -> Outcome:
+def score(found: Detections, paths: Sequence[Course | Array], radius: float = HIT_RADIUS) -> Outcome:
     """A hit is under `radius` from its mover, and a stray twice that or more from all.
 
     Stretches count from a mover's first frame. A last one that is cut short is left out, unless it is the only one.
+    A bare array is a course from frame 0.
     """
     stretches, nearest = [np.empty(0)], np.full(len(found), np.inf)
-    for path in paths:
-        distance, present = distances(found, path), np.flatnonzero(~np.isnan(path[:, 0]))
-        nearest, hit = np.minimum(nearest, distance), distance < radius
+    order = np.argsort(found.extra["frame"])
+    frames = found.extra["frame"][order]
+    for first, path in (path if isinstance(path, Course) else Course(0, path) for path in paths):
+        span = slice(*frames.searchsorted([first, first + len(path)]))
+        during, steps = order[span], frames[span] - first
+        distance = distances(found[during].with_columns(frame=steps), path)
+        nearest[during], hit = np.minimum(nearest[during], distance), distance < radius
+        present = np.flatnonzero(~np.isnan(path[:, 0]))
         best = np.full(len(present) // STRETCH + 1, MISSED)
-        np.maximum.at(best, np.searchsorted(present, found.extra["frame"][hit]) // STRETCH, found.score[hit])
+        np.maximum.at(best, np.searchsorted(present, steps[hit]) // STRETCH, found.score[during[hit]])
         stretches.append(best[: max(len(present) // STRETCH, 1) if len(present) else 0])
     return Outcome(np.concatenate(stretches), found[nearest >= 2 * radius])

@@ -25,6 +25,7 @@ from faintsight.settings import Settings, lasting, resolve
 from faintsight.settings.track import TrackSettings
 from faintsight.sim.scene import Scene, render
 from faintsight_train.job import Job
+from faintsight_train.lineage import trained_on
 from faintsight_train.model import Model
 from faintsight_train.transient.clips import Clip, clips_of
 from faintsight_train.transient.injection import FEWEST_STEPS, Piece, piece_of
@@ -69,7 +70,9 @@ def train_transient(job: Job) -> Model:
         method=job.method,
         labels=[_LABEL],
         settings={**lasting(job.settings), "min_score": threshold},
-        trained_on=[*job.credits, *(f"{clip.name} at {clip.fps:g} fps" for clip in clips), "injected movers"],
+        trained_on=trained_on(
+            job, *job.credits, *(f"{clip.name} at {clip.fps:g} fps" for clip in clips), "injected movers"
+        ),
         scores={name: round(value, 4) for name, value in scores.items()},
         weights=msgspec.to_builtins(msgspec.structs.replace(weights, sure=threshold)),
         curve=curve,
