@@ -125,14 +125,14 @@ def detections():
     cost("export two.model -o namer")
     cap = "--set point.max_proposals=20000"
     cases = {
-        "`run point`, with tracks": f"run point crowd{{}}0.npy {cap} --fps {FPS}",
-        "`run point --classify`": f"run point crowd{{}}0.npy {cap} --classify namer",
-        "`evaluate point`": f"evaluate point crowd{{}}0.npy {cap} --workers 1",
+        "`run point`, with tracks": f"run point crowd{{}}.npy {cap} --fps {FPS}",
+        "`run point --classify`": f"run point crowd{{}}.npy {cap} --classify namer",
+        "`evaluate point`": f"evaluate point crowd{{}}.npy {cap} --workers 1",
     }
     return [
         "## Ten times the detections",
         "4 frames of 1280x1024 with 300 and with 3000 objects each, and `point.max_proposals` raised to suit.",
-        growth(cases, 30, 300),
+        growth(cases, 300, 3000),
         "60 frames of 640x480 with 4 and with 40 movers.",
         growth({"`run transient`": f"run transient flock{{}}.npy --fps {FPS}"}, 4, 40),
     ]
@@ -146,14 +146,14 @@ def classes():
         cases |= {
             f"`train chips --method {method}`": f"train chips chips{{}} -o {method}{{}}.model --method {method} "
             "--prepare raw --pca 32 --minutes 0.01",
-            "its `export`" + " " * len(cases): f"export {method}{{}}.model -o {method}{{}}",
-            "its `classify`" + " " * len(cases): f"classify {method}{{}} chips{{}}",
+            f"`export`, {method}": f"export {method}{{}}.model -o {method}{{}}",
+            f"`classify`, {method}": f"classify {method}{{}} chips{{}}",
         }
     return [
         "## Ten times the classes",
         "10 and 100 classes of 12 chips, 24x24, with too short a budget for any search of settings. `classify` "
         "names them all, so it has ten times the chips to compare with ten times the classes.",
-        growth(cases, 10, 100).replace("  ", ""),
+        growth(cases, 10, 100),
     ]
 
 

@@ -27,14 +27,11 @@ class ReportLog:
         self._path = numbered(folder / "reports.jsonl")
         self._lines = JsonLines(str(self._path), overwrite=False)
         self._status = Status.OK
-        self._frame = -1
         self._paused = False
         self._next_look = 0.0
 
     def write(self, frame: Frame, report: Report) -> None:
-        # At the end, the last frame may come again with only its tracks.
-        again, self._frame = report.frame == self._frame, report.frame
-        if not len(report.detections) and (again or report.status == self._status):
+        if not len(report.detections) and report.status == self._status:
             return
         if (now := time.monotonic()) >= self._next_look:
             self._next_look = now + _LOOK_SECONDS
