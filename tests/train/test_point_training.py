@@ -10,7 +10,7 @@ from faintsight.bundle import open_bundle
 from faintsight_train.data.examples import Example
 from faintsight_train.model import open_model
 from faintsight_train.nets.frozen import load_from_bundle
-from faintsight_train.point import scenes
+from faintsight_train.point import views
 from faintsight_train.point.verifier import Verifier, load_verifier
 from helpers import errors, scene
 
@@ -63,13 +63,12 @@ def test_a_scene_from_a_part_of_a_large_frame_is_that_from_the_whole(monkeypatch
     pixels = cv2.resize(np.random.default_rng(0).integers(0, 255, (140, 160), np.uint8), (1600, 1400))
     example = Example("large", pixels, np.array([[1100.0, 1030, 4, 4], [1597, 2, 4, 4]]))
 
-    def views():
-        drawing = scenes.Scenes([example], np.random.default_rng(0), scenes.Mix())
-        return [drawing._view(example).pixels for _ in range(25)]
+    def drawn():
+        return [views.view_of(example, (0.55, 1.3), np.random.default_rng(seed)).pixels for seed in range(25)]
 
-    parts = views()
-    monkeypatch.setattr(scenes, "_BLOCK", 2048)
-    assert max(np.abs(part - whole).max() for part, whole in zip(parts, views(), strict=True)) < 1
+    parts = drawn()
+    monkeypatch.setattr(views, "_BLOCK", 2048)
+    assert max(np.abs(part - whole).max() for part, whole in zip(parts, drawn(), strict=True)) < 1
 
 
 def test_bad_requests_are_refused_before_any_training(cli, tmp_path):

@@ -4,75 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.detectors.transient.weights import KernelWeights
-from faintsight.errors import InputError
-from faintsight.sim.movers import Mover
 from faintsight_train.papers import transient_rivals as rivals
-from faintsight_train.papers.transient_rivals import Statistic
+from faintsight_train.papers.transient_footage import on_footage
+from faintsight_train.papers.transient_rivals import KERNEL, Statistic
+from faintsight_train.papers.transient_series import RISE, SAMPLES, Case, Series
 from faintsight_train.reports.page import Page
 from faintsight_train.transient.injection import Piece
-from faintsight_train.transient.pulses import FALSE_ALARMS, detection_rate, fit_kernel, pulses
-from faintsight_train.transient.scoring import LOOSE_RADIUS
+from faintsight_train.transient.pulses import FALSE_ALARMS, detection_rate, fit_kernel
 
-SAMPLES, RISE = 400, 10.0
-KERNEL, LITERAL, LIMIT = "kernel", "kernel on raw samples", "matched-filter limit"
+LITERAL, LIMIT = "kernel on raw samples", "matched-filter limit"
 
 _RATES = np.geomspace(5e-4, 1, 60)
 _LITERAL_START = KernelWeights(length=20, delay=30, delays=1, smoothing=0.0, trend=0)
 _LITERAL_CHOICES = {"length": (12, 30), "delay": (20, 40), "passes": (2, 3)}
-_PUBLISHED = {
-    KERNEL: 0.7982,
-    "higher-order statistics": 0.6972,
-    "wavelets": 0.4954,
-    "background modelling": 0.4312,
-    "top-hat": 0.1835,
-}
-_FOOTAGE_DECIBELS = (0.0, 10.0, 20.0)
-_GRID, _FEWEST_FRAMES, _EMPTY_PIXELS = 12, 80, 6000
-
-
-class Case(NamedTuple):
-    decibels: float = 0.0
-    """Mean power of the pulse, over its `width` samples, against that of the noise."""
-    width: int = 40
-    power: int = 0
-    """The background rises by `RISE` deviations as t to this power; 0 is steady."""
-
-    def background(self) -> Array:
-        return np.float32(RISE * bool(self.power)) * np.linspace(0, 1, SAMPLES, dtype=np.float32)[:, None] ** self.power
-
-    def peak(self) -> float:
-        shape = pulses(self.width, np.array([(self.width - 1) / 2]), self.width)
-        return float(10 ** (self.decibels / 20) / np.sqrt(np.square(shape).mean()))
-
-
-class Series:
-    """One draw of noise and of the pulses' times, which every case shares, so that cases differ by themselves."""
-
-    def __init__(self, count: int, rng: np.random.Generator) -> None:
-        self._empty, self._under = (rng.standard_normal((SAMPLES, n), np.float32) for n in (count, count // 4))
-        self._centres = rng.uniform(0.15, 0.85, count // 4) * SAMPLES
-
-    def of(self, case: Case) -> tuple[Array, Array]:
-        """Series without a pulse and with one."""
-        pulse = np.float32(case.peak()) * pulses(SAMPLES, self._centres, case.width)
-        return self._empty + case.background(), self._under + pulse + case.background()
-
-    def rate(self, statistic: Statistic, case: Case, false_alarms: Array | float = FALSE_ALARMS) -> Array:
-        """Each series is divided by its own noise, as measured from its successive differences."""
-        empty, pulsed = (statistic(series / _noise(series)) for series in self.of(case))
-        return detection_rate(empty, pulsed, false_alarms)
-
-
-def _noise(series: Array) -> Array:
-    noise: Array = np.diff(series, axis=0).std(0) / np.float32(2**0.5)
-    return noise
 
 
 def fitted_kernel(fitting: Series) -> KernelWeights:
@@ -108,7 +57,7 @@ def reproduce(pieces: Mapping[str, Piece], trials: int, seed: int) -> Page:
     ):
         _sweep(page, title, cases, methods, testing)
     _contest(page, methods, testing)
-    _footage(page, methods, pieces, np.random.default_rng([seed, 2]))
+    on_footage(page, methods, pieces, np.random.default_rng([seed, 2]))
     return page
 
 
@@ -170,62 +119,3 @@ def _contest(page: Page, methods: Mapping[str, Statistic], testing: Series) -> N
 
 def _after_trend(method: Statistic, series: Array) -> Array:
     return method(rivals.without_trend(series))
-
-
-def _footage(
-    page: Page, methods: Mapping[str, Statistic], pieces: Mapping[str, Piece], rng: np.random.Generator
-) -> None:
-    """Spots cross a grid of pixels, slowly enough for a pulse of 40 samples."""
-    chosen = {name: methods[name] for name in _PUBLISHED if name in methods}
-    chosen["background modelling"] = rivals.background_model
-    rates: dict[str, list[list[float]]] = {name: [] for name in _PUBLISHED}
-    for name, piece in pieces.items():
-        piece = piece._replace(frames=piece.frames[:SAMPLES])
-        count, height, width = piece.frames.shape
-        if count < _FEWEST_FRAMES or min(height, width) < 2 * _GRID:
-            raise InputError(name, "is too short or too small", f"give {_FEWEST_FRAMES} frames or more")
-        noise = _local_noise(piece.frames, piece.noise)
-        busy = np.zeros((height, width), np.uint8)
-        for across, down in (place for _, path in piece.labelled for place in path[~np.isnan(path[:, 0])]):
-            cv2.circle(busy, (round(across), round(down)), round(2 * LOOSE_RADIUS), 1, -1)
-        empty = _statistics(chosen, piece.frames, rng.choice(np.flatnonzero(busy == 0), _EMPTY_PIXELS), noise)
-        y, x = (grid.ravel() for grid in np.mgrid[_GRID:height:_GRID, _GRID:width:_GRID])
-        times, headings = rng.uniform(0.25, 0.75, len(x)) * count, rng.uniform(0, 2 * np.pi, len(x))
-        found = []
-        for decibels in _FOOTAGE_DECIBELS:
-            peak = Case(decibels).peak() * piece.noise
-            movers = [
-                Mover(across, down, at, 0.12, heading, peak, first=int(at) - 25, last=at + 25)
-                for across, down, at, heading in np.c_[x, y, times, headings].tolist()
-            ]
-            found.append(_statistics(chosen, np.stack(list(piece.showing(movers, rng))), y * width + x, noise))
-        for method, table in rates.items():
-            table.append([float(detection_rate(empty[method], some[method])) for some in found])
-    page.heading("Objects injected into footage")
-    page.text(f"Mean Pd over {', '.join(pieces)}, at {FALSE_ALARMS:.1%} false alarms a pixel and clip.")
-    page.text("The paper's footage is not public, and it gives its rivals higher or unstated false-alarm rates.")
-    rows = [
-        [name, *(f"{pd:.3f}" for pd in np.mean(rates[name], 0)), f"{told:.3f}"] for name, told in _PUBLISHED.items()
-    ]
-    page.table(["Pd", *(f"{decibels:g} dB" for decibels in _FOOTAGE_DECIBELS), "Paper, its own footage"], rows)
-
-
-def _levelled(frames: Array) -> Array:
-    """Each frame less the first, and less the change of level that the whole picture shares."""
-    change = frames.astype(np.float32) - frames[0]
-    levelled: Array = change - np.median(change[:, ::4, ::4], axis=(1, 2), keepdims=True)
-    return levelled
-
-
-def _local_noise(frames: Array, least: float) -> Array:
-    """Real noise lingers and differs from place to place, so it is measured on the sums around each pixel."""
-    rest = rivals.without_trend(rivals.summed(_levelled(frames).reshape(len(frames), -1)))
-    noise: Array = np.sqrt(np.maximum(cv2.blur(rest.var(0).reshape(frames.shape[1:]), (7, 7)), np.float32(least**2)))
-    return noise
-
-
-def _statistics(methods: Mapping[str, Statistic], frames: Array, pixels: Array, noise: Array) -> dict[str, Array]:
-    series = _levelled(frames).reshape(len(frames), -1)[:, pixels] / noise.take(pixels)
-    square = np.ones((5, 5), np.uint8)
-    hats = [cv2.morphologyEx(frame.astype(np.float32), cv2.MORPH_TOPHAT, square).take(pixels) for frame in frames]
-    return {**{name: method(series) for name, method in methods.items()}, "top-hat": np.max(hats, axis=0)}

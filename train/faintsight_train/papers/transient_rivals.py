@@ -16,6 +16,8 @@ from faintsight.detectors.transient.kernel import response
 from faintsight.detectors.transient.weights import KernelWeights
 
 Statistic = Callable[[Array], Array]
+KERNEL = "kernel"
+"""The name of the paper's own method in every table."""
 SUMMED = 8
 """Samples in one step of the kernel method."""
 

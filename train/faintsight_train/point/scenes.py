@@ -1,4 +1,4 @@
-"""Makes endless training scenes: the user's frames, seen through other cameras, with objects set in."""
+"""Makes endless training scenes: views of the user's frames, or simulated ones, with objects set in."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from faintsight.sim.clutter import sky
 from faintsight.sim.spots import add_spot, diameter, energy_for_peak
 from faintsight_train.data.examples import Example, inside, no_objects
 from faintsight_train.point import cutouts
+from faintsight_train.point.views import SIDE, between, through_other_camera, view_of
 
 Box = tuple[float, float, float, float]
 Stamp = Callable[[Array, float, float, float], Box]
@@ -22,9 +23,6 @@ Stamp = Callable[[Array, float, float, float], Box]
 Inventor = Callable[[float, float], Stamp]
 """Makes an object to suit the clutter at its place, and the least contrast in units of that clutter."""
 
-_SIDE = 288
-_BLOCK, _RIM = 512, 8
-"""A view is warped from whole blocks of its frame, which reach beyond it by at least what the filters read."""
 _AT_THE_EDGE = 0.12
 _TRIES_FOR_AN_EDGE = 12
 _FAINTEST_IN_A_CROWD = 7.0
@@ -58,20 +56,23 @@ class Scenes:
     def draw(self) -> Example:
         rng, mix = self._rng, self._mix
         simulated = rng.random() < mix.simulated
-        scene = self._simulated() if simulated else self._view(self._examples[int(rng.integers(len(self._examples)))])
+        if simulated:
+            scene = self._simulated()
+        else:
+            scene = view_of(self._examples[int(rng.integers(len(self._examples)))], mix.zoom, rng)
         if scene.partial:
             # Its clutter is unknown, so objects set into it would teach that anything in such a place is one.
-            scene.pixels = self._other_camera(scene.pixels) if rng.random() < mix.other_camera else scene.pixels
+            scene.pixels = through_other_camera(scene.pixels, rng) if rng.random() < mix.other_camera else scene.pixels
             np.rint(scene.pixels, out=scene.pixels)
             return scene
         self._add_objects(scene, self._paste, rng.poisson(mix.pasted) if self._cutouts else 0)
         self._add_objects(scene, self._shape, rng.poisson(mix.shapes))
         other_camera = rng.random() < mix.other_camera
         if other_camera:
-            scene.pixels = self._other_camera(scene.pixels)
+            scene.pixels = through_other_camera(scene.pixels, rng)
         self._add_objects(scene, self._spot, rng.poisson(mix.spots + 4 * simulated))
         if rng.random() < mix.crowded * (1 + 24 * simulated):
-            count = int(self._between(20, 400) * scene.pixels.size / _SIDE**2)
+            count = int(between(rng, 20, 400) * scene.pixels.size / SIDE**2)
             invent = self._spot if rng.random() < 0.7 else self._shape
             if rng.random() < 0.6:
                 # A flock is one object many times over, and a star field is many different ones.
@@ -80,84 +81,15 @@ class Scenes:
         np.rint(scene.pixels, out=scene.pixels)
         return scene
 
-    def _between(self, low: float, high: float) -> float:
-        return math.exp(self._rng.uniform(math.log(low), math.log(high)))
-
     def _simulated(self) -> Example:
         rng = self._rng
-        noise = self._between(0.6, 8) * (rng.random() < 0.95)
-        grain = rng.standard_normal((_SIDE, _SIDE), np.float32)
+        noise = between(rng, 0.6, 8) * (rng.random() < 0.95)
+        grain = rng.standard_normal((SIDE, SIDE), np.float32)
         if rng.random() < 0.25:
             grain = cv2.GaussianBlur(grain, (0, 0), rng.uniform(0.4, 0.8)) * 1.6
-        contrast = self._between(10, 400) * (rng.random() < 0.75)
-        background = sky(rng, _SIDE, _SIDE, ground=rng.uniform(0.1, 0.5) * (rng.random() < 0.4))
+        contrast = between(rng, 10, 400) * (rng.random() < 0.75)
+        background = sky(rng, SIDE, SIDE, ground=rng.uniform(0.1, 0.5) * (rng.random() < 0.4))
         return Example("simulated", contrast * background + noise * grain)
-
-    def _view(self, example: Example) -> Example:
-        """A zoomed and sometimes turned part of a frame, more often than not around one of its objects."""
-        rng = self._rng
-        size = np.array(example.pixels.shape[::-1])
-        plain = rng.random() < 0.25
-        zoom = np.ones(2) if plain else self._between(*self._mix.zoom) * np.exp(rng.normal(0, 0.07, 2))
-        angle = rng.uniform(0, np.pi / 2) * (not plain and rng.random() < 0.4)
-        cos, sin = math.cos(angle), math.sin(angle)
-        to_source = np.array([[cos, -sin], [sin, cos]]) / zoom[:, None]
-        wanted = np.minimum(size, 512) if plain and rng.random() < 0.5 else np.array([_SIDE, _SIDE])
-        shape = np.maximum(
-            np.minimum(wanted, size * zoom / (cos + sin) if not angle else (size * zoom).min() / (cos + sin)),
-            1,
-        ).astype(int)
-        reach = np.minimum(np.abs(to_source) @ (shape - 1) / 2, (size - 1) / 2)
-        centre = rng.uniform(0, size)
-        known = np.r_[example.objects, example.negatives]
-        if len(known) and (example.partial or rng.random() < 0.7):
-            centre = known[rng.integers(len(known)), :2] + rng.uniform(-0.9, 0.9, 2) * reach
-        origin = np.clip(centre, reach, size - 1 - reach) - to_source @ (shape - 1) / 2
-        origin = np.floor(origin) if plain else origin
-        # Only the part in view is converted and blurred, so that a scene costs no more from a large frame.
-        middle = origin + to_source @ (shape - 1) / 2
-        left, top = (np.maximum(middle - reach - _RIM, 0) // _BLOCK * _BLOCK).astype(int)
-        right, bottom = (((middle + reach + _RIM) // _BLOCK + 1) * _BLOCK).astype(int)
-        source: Array = example.pixels[top:bottom, left:right].astype(np.float32)
-        if zoom.min() < 0.75:
-            source = cv2.GaussianBlur(source, (3, 3), 0.35 / zoom.min())
-        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if plain else cv2.INTER_CUBIC)
-        warp = np.c_[to_source, origin - (left, top)]
-        pixels = cv2.warpAffine(source, warp, tuple(shape), None, flags, cv2.BORDER_REPLICATE)
-        to_view = np.linalg.inv(to_source)
-
-        def moved(boxes: Array) -> Array:
-            seen: Array = np.c_[(boxes[:, :2] - origin) @ to_view.T, np.sqrt(boxes[:, 2:] ** 2 @ (to_view**2).T)]
-            return seen
-
-        objects = moved(example.objects)
-        seen = ((objects[:, :2] >= 0) & (objects[:, :2] <= shape - 1)).all(1)
-        ignored, negatives = np.r_[moved(example.ignored), objects[~seen]], moved(example.negatives)
-        return Example(example.name, pixels, objects[seen], ignored, partial=example.partial, negatives=negatives)
-
-    def _other_camera(self, pixels: Array) -> Array:
-        """Another tone curve, sharpness, noise and fixed pattern."""
-        rng = self._rng
-        low, span = pixels.min(), np.ptp(pixels) + 1e-3
-        if rng.random() < 0.6:
-            pixels = cv2.pow((pixels - low) / span, self._between(0.6, 1.6)) * (span * self._between(0.5, 1.5))
-        if rng.random() < 0.5:
-            # Negative amounts blur and positive ones sharpen.
-            pixels = pixels + rng.uniform(-1, 1.5) * (pixels - cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.6)))
-        if rng.random() < 0.6:
-            grain = rng.standard_normal(pixels.shape, np.float32) * self._between(0.4, 4)
-            pixels = pixels + (
-                cv2.GaussianBlur(grain, (3, 3), rng.uniform(0.4, 1)) * 1.5 if rng.random() < 0.4 else grain
-            )
-        if rng.random() < 0.15:
-            stripes = rng.standard_normal(pixels.shape[1], np.float32) ** 3
-            pixels = pixels + stripes * self._between(0.1, 1.5)
-        if rng.random() < 0.35:
-            low, span = pixels.min(), max(np.ptp(pixels), 255)
-            eight_bit = cv2.convertScaleAbs(pixels - low, alpha=255 / span)
-            packed = cv2.imencode(".jpg", eight_bit, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 96))])[1]
-            pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), np.float32) * np.float32(span / 255)
-        return pixels.astype(np.float32, copy=False)
 
     def _add_objects(self, scene: Example, invent: Inventor, count: int, faintest: float = 4.0) -> None:
         rng, (height, width) = self._rng, scene.pixels.shape
@@ -180,10 +112,10 @@ class Scenes:
             stamp = invent(_clutter(_around(clean, x, y)), faintest)
             added = np.r_[added, [stamp(scene.pixels, x, y, 1.0)]]
             if rng.random() < self._mix.pairs:
-                apart, heading = added[-1, 2:].max() + self._between(1.5, 10), rng.uniform(0, 2 * np.pi)
+                apart, heading = added[-1, 2:].max() + between(rng, 1.5, 10), rng.uniform(0, 2 * np.pi)
                 x, y = x + apart * math.cos(heading), y + apart * math.sin(heading)
                 if 0 <= x <= width - 1 and 0 <= y <= height - 1:
-                    added = np.r_[added, [stamp(scene.pixels, x, y, self._between(0.6, 1.5))]]
+                    added = np.r_[added, [stamp(scene.pixels, x, y, between(rng, 0.6, 1.5))]]
         within = ((added[:, :2] >= -0.5) & (added[:, :2] <= (width - 0.5, height - 0.5))).all(1)
         scene.objects, scene.ignored = (
             np.r_[scene.objects, added[within]],
@@ -192,8 +124,8 @@ class Scenes:
 
     def _spot(self, clutter: float, faintest: float) -> Stamp:
         rng = self._rng
-        sigma = self._between(0.3, 2.0)
-        peak = clutter * faintest * self._between(1, 10 if rng.random() < 0.85 else 100)
+        sigma = between(rng, 0.3, 2.0)
+        peak = clutter * faintest * between(rng, 1, 10 if rng.random() < 0.85 else 100)
 
         def stamp(pixels: Array, x: float, y: float, gain: float) -> Box:
             if rng.random() < 0.5:
@@ -205,17 +137,18 @@ class Scenes:
         return stamp
 
     def _shape(self, clutter: float, faintest: float) -> Stamp:
-        return partial(_set_in, cutouts.shaped(self._rng) * (clutter * faintest * self._between(1.5, 20)))
+        rng = self._rng
+        return partial(_set_in, cutouts.shaped(rng) * (clutter * faintest * between(rng, 1.5, 20)))
 
     def _paste(self, clutter: float, faintest: float) -> Stamp:
         rng = self._rng
         cutout = self._cutouts[rng.integers(len(self._cutouts))]
-        zoom = self._between(*self._mix.zoom)
+        zoom = between(rng, *self._mix.zoom)
         side = int(len(cutout) * zoom * 1.2) | 1
         turn = np.asarray(cv2.getRotationMatrix2D((len(cutout) // 2,) * 2, rng.uniform(0, 360), zoom), np.float64)
         turn[:, 2] += (side - len(cutout)) / 2 + rng.uniform(-0.5, 0.5, 2)
         patch = cv2.warpAffine(cutout, turn, (side, side), flags=cv2.INTER_CUBIC)
-        peak = max(cutout.max() * self._between(0.5, 1.3), clutter * faintest * self._between(1.2, 2.5))
+        peak = max(cutout.max() * between(rng, 0.5, 1.3), clutter * faintest * between(rng, 1.2, 2.5))
         return partial(_set_in, patch * (peak / patch.max()))
 
 
