@@ -24,7 +24,10 @@ class BlindnessWatch:
         self._repeats = 0
 
     def status(self, frame: Frame) -> str:
-        pixels = frame.pixels[..., :3] if frame.pixels.ndim == 3 else frame.pixels
+        pixels = frame.pixels
+        if pixels.ndim == 3:
+            # Alpha is no part of the picture.
+            pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
         few = np.ascontiguousarray(sample(pixels))
         frozen = self._is_frozen(frame, few)
         if few.dtype.kind == "f" and 2 * np.count_nonzero(np.isfinite(few)) < few.size:

@@ -125,6 +125,14 @@ def test_a_damaged_kit_a_kit_for_another_board_and_a_second_installer_are_refuse
     assert board.history() == []
 
 
+def test_a_damaged_record_is_named_and_nothing_is_removed(board):
+    actions.install(board.kit, board.releases, board.host)
+    (board.releases.link / "release.json").write_bytes(bytes(20))
+    with pytest.raises(InputError, match=r"release\.json.*install a kit again"):
+        actions.install(board.kit, board.releases, board.host)
+    assert (board.releases.link / "kit.json").exists()
+
+
 def test_what_is_no_kit_is_refused(cli, kit, tmp_path):
     (tmp_path / "cut.tar").write_bytes(kit.read_bytes()[:100_000])
     for name in "cut.tar", "absent.tar":

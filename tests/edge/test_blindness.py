@@ -26,6 +26,13 @@ def test_a_flat_frame_says_so(frame):
     assert pipeline.status == Status.FLAT
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_an_opaque_alpha_is_not_saturation(channels):
+    pixels = scene()[0]
+    pixels[:9] = 255
+    assert statuses([np.dstack([*[pixels] * channels, np.full_like(pixels, 255)])]) == [Status.OK]
+
+
 def test_saturation_counts_on_the_side_of_the_objects():
     pixels = scene()[0]
     pixels[:90] = 255

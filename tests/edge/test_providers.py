@@ -6,7 +6,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import onnxruntime
-import psutil
 import pytest
 
 from faintsight import InputError
@@ -118,7 +117,9 @@ def test_a_signal_ends_a_build_with_the_usual_status(tmp_path, number, status):
     builder = int(wait_for(lambda: list(tmp_path.glob("building-*")))[0].name.partition("-")[2])
     process.send_signal(number)
     assert "Traceback" not in process.communicate(timeout=120)[1]
-    assert (process.returncode, psutil.pid_exists(builder)) == (status, False)
+    assert process.returncode == status
+    with pytest.raises(ProcessLookupError):
+        os.kill(builder, 0)
 
 
 @pytest.mark.parametrize(("act", "cause"), [("os.kill(os.getpid(), 9)", "signal 9"), ("raise OSError('full')", "full")])

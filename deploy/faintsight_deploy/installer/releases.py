@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from faintsight.errors import InputError
+from faintsight.errors import InputError, blame
 from faintsight.output import sync
 from faintsight_deploy.installer import manifest
 
@@ -72,7 +72,10 @@ class Releases:
 
 
 def read_record(release: Path) -> dict[str, str]:
-    record: dict[str, str] = json.loads((release / _RECORD).read_bytes())
+    with blame(
+        release / _RECORD, f"it is damaged: remove {release.parent.parent}, and install a kit again", ValueError
+    ):
+        record: dict[str, str] = json.loads((release / _RECORD).read_bytes())
     return record
 
 
