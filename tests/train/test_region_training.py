@@ -111,9 +111,12 @@ def test_boxes_follow_their_objects_into_the_mosaic(side, levels, monkeypatch):
     mosaics, checked = Mosaics([scene], 1, levels, np.random.default_rng(0)), 0
     for mosaic in (mosaics.draw() for _ in range(15)):
         for x, y, w, h in mosaic.objects:
-            cut = next(c for c in mosaic.cuts if 0 <= x - c.left < c.side and 0 <= y - c.top < c.side)
-            moments = cv2.moments(mosaic.pixels[0, cut.top : cut.top + cut.side, cut.left : cut.left + cut.side].copy())
-            centre = moments["m10"] / moments["m00"] + cut.left, moments["m01"] / moments["m00"] + cut.top
+            # Where a box touches the edge of its cut, a neighbour's pixels would count.
+            left, top, right, bottom = (round(v) for v in (x - w / 2 - 2, y - h / 2 - 2, x + w / 2 + 4, y + h / 2 + 4))
+            if min(left, top) < 0 or (left // 192, top // 192) != (right // 192, bottom // 192):
+                continue
+            moments = cv2.moments(mosaic.pixels[0, top:bottom, left:right].copy())
+            centre = moments["m10"] / moments["m00"] + left, moments["m01"] / moments["m00"] + top
             assert centre == pytest.approx((x, y), abs=0.25)
             assert moments["m00"] == pytest.approx(w * h, rel=0.06)
             checked += 1

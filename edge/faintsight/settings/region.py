@@ -10,6 +10,6 @@ from faintsight.settings.section import Section
 
 
 class RegionSettings(Section, frozen=True):
-    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.1
-    """The first network must give a box this score for the second to judge it."""
+    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.13
+    """The first network must give a small box this score for the second to judge it."""
     max_proposals: Annotated[int, Meta(ge=1)] = 5000

@@ -14,11 +14,13 @@ from faintsight.boxes import overlaps
 from faintsight.detectors.region.judging import CORRECTION
 from faintsight.detectors.region.picture import Picture
 from faintsight.detectors.region.proposals import CELL, USUAL_SIDE, cells_above, read_cells, size_context
+from faintsight_train.region.mining import false_alarms
 from faintsight_train.region.mosaics import SIDE, Mosaic, Mosaics
 from faintsight_train.region.networks import Pair
 
 _MOSAICS, _CHIPS = 3, 64
 """In one step."""
+_STEPS_A_SEARCH = 3
 _CELLS = SIDE // CELL
 _BELL = (0.16, 2.0, 6.0)
 """The target around an object's centre is a bell this share of its side wide, within these bounds in pixels."""
@@ -48,6 +50,7 @@ class _Chosen(NamedTuple):
 class RegionLoss:
     def __init__(self, mosaics: Mosaics, rng: np.random.Generator) -> None:
         self._mosaics, self._rng = mosaics, rng
+        self._steps = 0
 
     def __call__(self, net: nn.Module, device: torch.device) -> Tensor:
         pair = cast(Pair, net)
@@ -55,6 +58,9 @@ class RegionLoss:
         def on(values: Array) -> Tensor:
             return torch.from_numpy(values.astype(np.float32) if values.dtype.kind == "f" else values).to(device)
 
+        self._steps += 1
+        if self._steps % _STEPS_A_SEARCH == 0:
+            self._mosaics.search(lambda scene, level: false_alarms(pair, scene, level, self._rng))
         batch = [self._mosaics.draw() for _ in range(_MOSAICS)]
         maps, features = pair.proposer(on(np.stack([mosaic.pixels for mosaic in batch])))
         maps = maps.float()
@@ -104,7 +110,7 @@ class RegionLoss:
         counted = mosaic.known[y, x] | (best >= 0.5)
         score = 1 / (1 + np.exp(-found.odds))
         success = (np.clip(2 * score, 0, 1)[:, None] * np.clip(overlap[:, :-1] / _GOOD, 0, 1) ** 2).max(0, initial=0)
-        self._mosaics.learn(mosaic, 1 - success, found.boxes[counted & (best < 0.1) & (score > 0.2)])
+        self._mosaics.learn(mosaic, 1 - success)
 
         missed = np.flatnonzero(overlap[:, :-1].max(0, initial=0) < _MATCHED)
         boxes = np.concatenate([found.boxes[counted], _jittered(mosaic.objects[missed], 0.12, self._rng)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,10 +21,11 @@ SIDE = 384
 _BLOCK = SIDE // 2
 _SMALL_OBJECT = 40
 """Up to this side, an object gets a quarter of a block."""
-_LARGE_SHARE = 0.4
-_AT_OBJECTS, _AT_MISTAKES = 0.68, 0.14
+_LARGE_SHARE = 0.45
+_AT_OBJECTS, _AT_MISTAKES = 0.68, 0.22
 """Shares of the cuts. The rest fall anywhere."""
-_REMEMBERED_MISTAKES = 2000
+_REMEMBERED_MISTAKES = 4000
+_ENOUGH_MISTAKES = 200
 _UNZOOMED, _ZOOM = 0.25, (-0.28, 0.42)
 """The log of the frame's pixels for each of the mosaic's."""
 _SMALLEST_ZOOMED = 9
@@ -52,18 +53,6 @@ class Spot(NamedTuple):
     level: int
 
 
-class Cut(NamedTuple):
-    """Where a square of the mosaic came from."""
-
-    scene: int
-    level: int
-    left: int
-    top: int
-    side: int
-    to_mosaic: Array
-    """A 2x3 map from the frame."""
-
-
 @dataclass
 class Mosaic:
     pixels: Array
@@ -72,7 +61,6 @@ class Mosaic:
     objects: Array = field(default_factory=lambda: np.empty((0, 4)))
     numbers: Array = field(default_factory=lambda: np.empty(0, int))
     """Each object's place among those of all scenes."""
-    cuts: list[Cut] = field(default_factory=list)
 
 
 class Mosaics:
@@ -93,6 +81,7 @@ class Mosaics:
         ]
         self._mistakes: deque[Spot] = deque(maxlen=_REMEMBERED_MISTAKES)
         self._queue: list[int] = []
+        self._unsearched: list[int] = []
         self._waiting: list[Spot] = []
 
     def draw(self) -> Mosaic:
@@ -110,24 +99,31 @@ class Mosaics:
                     self._place(mosaic, self._waiting.pop(), left + x, top + y, half)
         return mosaic
 
-    def learn(self, mosaic: Mosaic, trouble: Array, mistakes: Array) -> None:
-        """`trouble` is 0..1 for each of the mosaic's objects, and `mistakes` are boxes where nothing was."""
+    def learn(self, mosaic: Mosaic, trouble: Array) -> None:
+        """`trouble` is 0..1 for each of the mosaic's objects."""
         self._trouble[mosaic.numbers] += 0.3 * (trouble - self._trouble[mosaic.numbers])
-        for x, y, w, h in mistakes.tolist():
-            for cut in mosaic.cuts:
-                if cut.left <= x < cut.left + cut.side and cut.top <= y < cut.top + cut.side:
-                    there = cv2.invertAffineTransform(cut.to_mosaic) @ (x, y, 1)
-                    self._mistakes.append(Spot(cut.scene, there[0], there[1], max(w, h), cut.level))
+
+    def search(self, false_alarms: Callable[[Scene, int], Array]) -> None:
+        """Has one more scene searched, on one level, and remembers the boxes where nothing was."""
+        if self._whole:
+            self._unsearched = self._unsearched or self._rng.permutation(self._whole).tolist()
+            number, level = self._unsearched.pop(), self._any_level()
+            self._mistakes.extend(self._spot(number, box) for box in false_alarms(self._scenes[number], level).tolist())
+
+    def _any_level(self) -> int:
+        return int(self._rng.integers(self._levels) * (self._rng.random() < 0.3))
 
     def _choose(self) -> Spot:
         rng, chance = self._rng, self._rng.random()
         if _AT_OBJECTS <= chance < _AT_OBJECTS + _AT_MISTAKES or (not self._whole and chance >= _AT_OBJECTS):
             marked = self._marked and (not self._mistakes or rng.random() < 0.5)
-            if spots := self._marked if marked else self._mistakes:
+            # A few mistakes must not fill every mosaic.
+            spots = self._marked if marked else self._mistakes
+            if spots and (marked or rng.random() < len(spots) / _ENOUGH_MISTAKES):
                 return spots[int(rng.integers(len(spots)))]
         if chance >= _AT_OBJECTS and self._whole:
             number = self._whole[rng.integers(len(self._whole))]
-            picture, level = self._scenes[number].picture, int(rng.integers(self._levels) * (rng.random() < 0.3))
+            picture, level = self._scenes[number].picture, self._any_level()
             return Spot(number, rng.uniform(0, picture.width), rng.uniform(0, picture.height), 0.0, level)
         if not len(self._boxes):
             return self._marked[rng.integers(len(self._marked))]
@@ -149,8 +145,8 @@ class Mosaics:
             span = min(span, round(side * max(spot.size / _SMALLEST_ZOOMED, 1)))
         play = max(span - spot.size * span / side - 16, 0) * 0.4
         centre = np.array([spot.x, spot.y]) / 2**halvings + rng.uniform(-play, play, 2)
-        # Mostly inside the frame, but at times over its edge, as a tile can be.
-        over = span / 8 * (rng.random() < 0.3)
+        # Mostly inside the frame, but often over its edge, as a chip can be.
+        over = span / 7 * (rng.random() < 0.65)
         room = np.array([scene.picture.width, scene.picture.height]) / 2**halvings - span
         x, y = np.clip(centre - span / 2, np.minimum(room, 0) - over, np.maximum(room, 0) + over).round().astype(int)
         pixels = scene.picture.window(halvings, x, y, np.empty((self._channels, span, span), np.float32))
@@ -192,7 +188,6 @@ class Mosaics:
         mosaic.pixels[:, top : top + side, left : left + side] = spoil(pixels, objects, rng)
         mosaic.objects = np.concatenate([mosaic.objects, objects + np.array([left, top, 0, 0])])
         mosaic.numbers = np.concatenate([mosaic.numbers, self._firsts[spot.scene] + numbers])
-        mosaic.cuts.append(Cut(spot.scene, spot.level, left, top, side, turn + np.array([[0, 0, left], [0, 0, top]])))
 
 
 def level_for(longest_side: float) -> int:

@@ -89,4 +89,5 @@ class Pair(nn.Module):
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()
+        self.channels = channels
         self.proposer, self.judge = Proposer(channels), Judge(channels, classes)

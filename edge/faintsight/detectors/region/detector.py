@@ -11,11 +11,12 @@ import numpy as np
 from msgspec import Meta
 
 from faintsight.arrays import Array
-from faintsight.boxes import clipped, suppress_boxes
+from faintsight.boxes import clipped
 from faintsight.bundle import DAMAGED, Bundle
 from faintsight.detections import Detections, score_of
 from faintsight.detectors import Findings
 from faintsight.detectors.region.judging import JUDGE, judge
+from faintsight.detectors.region.merging import merged
 from faintsight.detectors.region.picture import Picture
 from faintsight.detectors.region.search import Search
 from faintsight.errors import InputError
@@ -27,7 +28,8 @@ from faintsight.site.mask import masked
 
 METHODS = ("two-stage",)
 MOST_LEVELS = 3
-_SAME_OBJECT = 0.45
+_PROPOSERS_SAY = 0.7
+"""The weight of its log odds beside the judge's."""
 _ANY_ODDS = -5.0
 
 
@@ -61,6 +63,7 @@ class RegionDetector:
     def detect(self, frame: Frame) -> Findings:
         picture = Picture.of(frame.pixels, self._weights.colour, self._invert)
         proposals = self._search.propose(picture, self._odds)
+        proposals = proposals.take(proposals.odds > self._odds + _handicap(proposals.boxes))
         if frame.ignore is not None:
             proposals = proposals.take(
                 ~masked(frame.ignore, *clipped(proposals.boxes, *frame.ignore.shape[::-1]).T[:2])
@@ -68,20 +71,26 @@ class RegionDetector:
         if not len(proposals.odds):
             return Findings(Detections())
         status = Status.CROWDED if len(proposals.odds) > self._cap else Status.OK
-        boxes, odds = judge(self._judge, picture, proposals.take(slice(self._cap)), self._weights.channels)
+        proposals = proposals.take(slice(self._cap))
+        boxes, odds = judge(self._judge, picture, proposals, self._weights.channels)
         if odds.shape[1] != len(self._labels):
             raise InputError(self._name, f"lists {len(self._labels)} labels for {odds.shape[1]} classes", DAMAGED)
-        boxes, best = clipped(boxes, picture.width, picture.height), odds.max(1)
-        order = np.argsort(-best, kind="stable")
-        order = order[boxes[order, 2:].min(1) >= 1]
-        keep = order[suppress_boxes(boxes[order], _SAME_OBJECT)]
-        x, y, w, h = boxes[keep].T
-        return Findings(Detections(x, y, w, h, score_of(best[keep]), self._labels[odds[keep].argmax(1)]), status)
+        scores = score_of(odds.max(1) + _PROPOSERS_SAY * proposals.odds)
+        classes = odds.argmax(1)
+        keep, boxes = merged(clipped(boxes, picture.width, picture.height), scores, classes)
+        x, y, w, h = boxes.T
+        return Findings(Detections(x, y, w, h, scores[keep], self._labels[classes[keep]]), status)
 
     def proposals(self, pixels: Array, count: int) -> Array:
         """The first stage's best boxes, however weak."""
         picture = Picture.of(pixels, self._weights.colour, self._invert)
         return clipped(self._search.propose(picture, _ANY_ODDS).boxes[:count], picture.width, picture.height)
+
+
+def _handicap(boxes: Array) -> Array:
+    """Further log odds that a box over 16 pixels needs. A large object is seldom faint, but large clutter is common."""
+    handicap: Array = 0.2 * np.log2(boxes[:, 2] * boxes[:, 3] / 16**2).clip(0, 6)
+    return handicap
 
 
 def create(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> RegionDetector:

@@ -22,7 +22,7 @@ SMALLEST_ON_COARSE = 32
 """On a coarse level, what is shorter than this is left to the finer one."""
 
 _OVERLAP = 128
-_GRID = 32
+GRID = 32
 """The network's coarsest stride. Tiles that start on it see an object alike."""
 
 
@@ -53,16 +53,19 @@ class Search:
             found = read_cells(maps, features, row[own], column[own]).distinct()
             if level:
                 found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
-            found.boxes[:, :2] += (left + 0.5, top + 0.5)
-            found.boxes[:] *= 2**halvings
-            found.boxes[:, :2] -= 0.5
-            yield found
+            yield found._replace(boxes=in_frame(found.boxes, left, top, halvings))
+
+
+def in_frame(boxes: Array, left: int, top: int, halvings: int) -> Array:
+    """Boxes of a tile, in the frame's own pixels."""
+    moved: Array = (boxes + np.array([left + 0.5, top + 0.5, 0, 0])) * 2**halvings - (0.5, 0.5, 0, 0)
+    return moved
 
 
 def spans(length: int, tile: int) -> list[tuple[int, int, int]]:
     """Along one side: where each tile starts, and the stretch that it answers for. Those meet in mid-overlap."""
-    last = max(math.ceil((length - tile) / _GRID), 0)
-    count = math.ceil(last * _GRID / (tile - _OVERLAP))
-    starts = [_GRID * (last * number // max(count, 1)) for number in range(count + 1)]
+    last = max(math.ceil((length - tile) / GRID), 0)
+    count = math.ceil(last * GRID / (tile - _OVERLAP))
+    starts = [GRID * (last * number // max(count, 1)) for number in range(count + 1)]
     seams = [0, *((before + tile + after) // 2 for before, after in itertools.pairwise(starts)), length]
     return list(zip(starts, seams, seams[1:], strict=False))
