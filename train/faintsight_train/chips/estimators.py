@@ -7,6 +7,7 @@ runtime cannot swap a neighbour.
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_chunked
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
@@ -28,6 +31,7 @@ _SHRINKAGE = 0.05
 _TIE_REACH = 1e-3
 """Of the typical distance. Neighbours this near to the last one still vote, and so tied ones all do."""
 _CHUNK_MB = 64
+_MLP_STEPS, _MLP_BATCH = 800, 256
 SHARPNESS = 2.0
 """Turns an SVM's margins into scores: a chip on the margin of two classes scores 0.98."""
 
@@ -155,4 +159,33 @@ class Boosted(_Scored):
         shares = np.zeros((len(vectors), len(self.classes_)))
         for tree, weight in zip(self.trees_, self.weights_, strict=True):
             shares[np.arange(len(vectors)), tree.predict(vectors).argmax(1)] += weight
+        return shares
+
+
+class Perceptron(_Scored):
+    """A neural network with one hidden layer. It takes the same number of steps on few vectors as on many."""
+
+    def __init__(self, hidden: int = 64, seed: int = 0) -> None:
+        self.hidden, self.seed = hidden, seed
+
+    def fit(self, vectors: Array, labels: Array) -> Perceptron:
+        self.mean_: Array = vectors.mean(0)
+        self.gain_ = float(vectors.var(0).mean() or 1.0) ** -0.5
+        batch = min(_MLP_BATCH, len(vectors))
+        passes = max(_MLP_STEPS * batch // len(vectors), 1)
+        self.network_ = MLPClassifier(
+            (self.hidden,),
+            alpha=0.3,
+            batch_size=batch,
+            learning_rate_init=2e-3,
+            max_iter=passes,
+            random_state=self.seed,
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.classes_ = self.network_.fit((vectors - self.mean_) * self.gain_, labels).classes_
+        return self
+
+    def predict_proba(self, vectors: Array) -> Array:
+        shares: Array = self.network_.predict_proba((vectors - self.mean_) * self.gain_)
         return shares

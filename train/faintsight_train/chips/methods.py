@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from faintsight.arrays import Array
 from faintsight.classifier.chips import winners
-from faintsight_train.chips.estimators import Boosted, Neighbours, Projection, Svm
+from faintsight_train.chips.estimators import Boosted, Neighbours, Perceptron, Projection, Svm
 from faintsight_train.chips.names import DISTANCES
 from faintsight_train.chips.validation import Options, balanced_accuracy, climb, folds_of, thinned
 
@@ -31,8 +31,9 @@ OPTIONS: dict[str, Options] = {
     },
     "forest": {"pca": (48, 0), "leaf": (1, 4)},
     "adaboost": {"pca": (48, 0), "depth": (6, 2, 9)},
+    "mlp": {"pca": (128, 32, 0), "hidden": (64, 256)},
 }
-"""A `pca` of 0 means none."""
+"""A `pca` of 0 means none. `mlp` has no export, so only `reproduce proposals` offers it."""
 
 _MOST_SEARCHED = 1500
 _MARGIN = 0.002
@@ -98,4 +99,6 @@ def _fitted(method: str, settings: Mapping[str, Any], vectors: Array, labels: Ar
             _TREES, min_samples_leaf=settings["leaf"], class_weight="balanced", random_state=seed
         )
         return forest.fit(vectors, labels)
+    if method == "mlp":
+        return Perceptron(settings["hidden"], seed).fit(vectors, labels)
     return Boosted(_TREES, settings["depth"], seed).fit(vectors, labels)

@@ -24,6 +24,7 @@ from faintsight.runtime import Network
 from faintsight_train.chips import methods, stored
 from faintsight_train.chips.folders import ChipSet, read_chips
 from faintsight_train.chips.layout import study
+from faintsight_train.chips.names import CLASSICAL
 from faintsight_train.chips.novelty import Novelty
 from faintsight_train.chips.survey import choose_preparation
 from faintsight_train.chips.validation import balanced_accuracy, folds_of, thinned
@@ -106,12 +107,12 @@ def _best(chips: ChipSet, job: Job) -> _Fitted:
     end = _deadline(job, _CLASSICAL_SHARE)
     pixels = _Pixels.of(training, _preparation(training, job, _deadline(job, _CLASSICAL_SHARE / 4)))
     results, chosen = {}, {}
-    for done, method in enumerate(methods.OPTIONS):
+    for done, method in enumerate(CLASSICAL):
         if done and time.monotonic() > end:
             log.info("%s: left out, for lack of time", method)
             continue
         now = time.monotonic()
-        chosen[method] = _settings(method, pixels, job, now + (end - now) / (len(methods.OPTIONS) + 1 - done))
+        chosen[method] = _settings(method, pixels, job, now + (end - now) / (len(CLASSICAL) + 1 - done))
         estimator = methods.fit(method, chosen[method][0], pixels.vectors, pixels.chips.labels, job.seed)
         results[method] = _contest(method, stored.on_pixels(estimator), pixels.preparation, held, job)
     network, run = _network(training, held, job)

@@ -1,0 +1,1 @@
+"""The deformable part model (Felzenszwalb, Girshick, McAllester and Ramanan, 2010)."""
