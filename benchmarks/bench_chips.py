@@ -166,7 +166,6 @@ def main(work):
     trained = np.concatenate([*(agrees(each, test.pixels) for each in small.values()), agrees(cnn, ten.pixels)])
     publish(
         "chips",
-        "Chip classifiers",
         [
             "MSTAR (DARPA, AFRL, Sandia; prepared by Li et al. 2023): trained at 17 degrees and tested at 15. "
             "Accuracy is with `--reject 0`. Times are CPU time on one thread.",

@@ -263,7 +263,7 @@ def main(folder):
     town = [cv2.imread(str(path), 0) for path in sorted(data("hit-uav/test/images").iterdir())[::10]]
     sky = [painted_out(example) for example in tests[0]]
     blocks = accuracy(bundles, tests) + speed(plain, frames, town) + footprint(folder, frames)
-    publish("point", "Figures: the point detector", blocks + faint(plain, sky) + calibration(folder, sky))
+    publish("point", blocks + faint(plain, sky) + calibration(folder, sky))
 
 
 if __name__ == "__main__":

@@ -214,4 +214,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         hit_uav = Test()
         blocks = accuracy(hit_uav) + unseen_days(hit_uav) + speed(hit_uav, Path(scratch))
-        publish("region", "Figures: the region detector", blocks)
+        publish("region", blocks)

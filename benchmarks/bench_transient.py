@@ -317,7 +317,7 @@ def main():
         "stray is a detection 6 px or more from any truth. Unless stated, it is the shipped "
         "bundle with default settings."
     )
-    harness.publish("transient", "Faint movers: measured figures", [terms, *blocks])
+    harness.publish("transient", [terms, *blocks])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The two training runs of the region benchmark: whole days held out, then 300 frames of those days.
 
-They take about an hour, so their results are kept in .cache/region. Delete that folder to train again.
+They take about an hour, so their results are kept in build/region. Delete that folder to train again.
 """
 
 import harness  # isort: skip
@@ -15,7 +15,7 @@ UNSEEN_DAYS = ("20210115", "20210120")
 """One day of people and one of cars and bicycles: a quarter of the frames."""
 STEPS = 10_000
 FEW_FRAMES, MINUTES = 300, 20
-WORK = harness.HERE.parent / ".cache" / "region"
+WORK = harness.HERE.parent / "build" / "region"
 
 
 def subset(name, choose):

@@ -101,9 +101,8 @@ class RegionLoss:
 
     def _candidates(self, number: int, mosaic: Mosaic, maps: Array) -> _Chosen:
         """What the proposer offers, and the objects that it missed. It also tells the sampler how things went."""
-        odds = max(_PROPOSED, float(np.partition(maps[0], -_MOST_CELLS, axis=None)[-_MOST_CELLS]))
         places = np.indices((_CELLS // 2, _CELLS // 2))[::-1]
-        found = read_cells(maps, places, *cells_above(maps, odds)).distinct()
+        found = read_cells(maps, places, *cells_above(maps, _PROPOSED, _MOST_CELLS)).distinct()
         x, y = found.boxes[:, :2].round().clip(0, SIDE - 1).astype(int).T
         overlap = np.pad(overlaps(found.boxes, mosaic.objects), ((0, 0), (0, 1)))
         best = overlap.max(1)

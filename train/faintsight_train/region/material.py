@@ -135,7 +135,7 @@ def _describe(training: list[Example], held: list[Example], classes: list[str]) 
         log.info("%s", line)
     for name in classes:
         if (count := np.count_nonzero(labels == name)) < _FEW:
-            log.warning("%s has only %d objects; expect it to be missed or misnamed", name, count)
+            log.warning("%s has few objects (%d); expect it to be missed or misnamed", name, count)
     if len(sizes) and np.median(sizes) < _TINY:
         log.warning("half of the objects are under %.0f px a side; `train point` suits those better", _TINY)
 

@@ -18,7 +18,7 @@ from faintsight_train.region.networks import Pair
 
 _PROPOSED, _BELIEVED = -2.0, -1.2
 """Log odds of the proposer, and of the judge."""
-_JUDGED, _KEPT = 16, 5
+_MOST_CELLS, _JUDGED, _KEPT = 1000, 16, 5
 _NEAR = 0.2
 
 
@@ -30,8 +30,7 @@ def false_alarms(pair: Pair, scene: Scene, level: int, rng: np.random.Generator)
     top, left = rng.integers(np.maximum(shape - size, 0) + 1)
     tile = scene.picture.window(halvings, left, top, np.empty((channels, *size), np.float32))
     maps, features = (output[0] for output in _in_use(pair.proposer)(tile[None]))
-    odds = max(_PROPOSED, float(np.quantile(maps[0], 0.95)))
-    found = read_cells(maps, features, *cells_above(maps, odds)).distinct()
+    found = read_cells(maps, features, *cells_above(maps, _PROPOSED, _MOST_CELLS)).distinct()
     found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE * bool(level))
     found = found._replace(boxes=in_frame(found.boxes, left, top, halvings))
     astray = (overlaps(found.boxes, scene.objects).max(1, initial=0) < _NEAR) & ~inside(

@@ -18,6 +18,7 @@ from faintsight.progress import tracked
 from faintsight.runtime import NetworkLoader
 from faintsight.settings import lasting
 from faintsight_train.job import Job
+from faintsight_train.lineage import trained_on
 from faintsight_train.model import Model
 from faintsight_train.nets.frozen import TorchNetwork, fold, load_from_model, weights_bytes
 from faintsight_train.nets.loop import fit
@@ -84,8 +85,9 @@ def finished(pair: Pair, weights: RegionWeights, material: Material, job: Job) -
     pipeline, tally = Pipeline(model.as_bundle(), settings, fitted_networks(model)), Tally()
     for index, example in enumerate(tracked(examples, "scoring", len(examples))):
         tally.add(example, pipeline.process(Frame(example.pixels, index, name=example.name)))
-    threshold = tally.best_threshold() if job.settings.min_score is None else job.settings.min_score
     curve = model.card.curve = tally.curve(f"{len(examples)} {which} frames")
+    threshold = curve.threshold(job.settings.false_alarms) if job.settings.false_alarms else job.settings.min_score
+    threshold = tally.best_threshold() if threshold is None else threshold
     model.card.settings = {**lasting(job.settings), "min_score": threshold}
     scores = {f"{which} AP50, {label}": value for label, value in sorted(tally.ap50().items())}
     scores["recall_at_default_threshold"] = curve.found(threshold) or 0.0
@@ -111,12 +113,11 @@ def _with_threshold_of(start: Bundle, model: Model, job: Job) -> Model:
 def _model(
     pair: Pair, weights: RegionWeights, classes: list[str], memory: Array, material: Material, job: Job
 ) -> Model:
-    earlier = job.start.manifest.trained_on if job.start else []
     card = Card(
         kind="region",
         method=job.method,
         labels=classes,
-        trained_on=list(dict.fromkeys([*earlier, *material.described, *job.credits])),
+        trained_on=trained_on(job, *material.described, *job.credits),
         weights=msgspec.to_builtins(weights),
     )
     shown = material.held or material.training

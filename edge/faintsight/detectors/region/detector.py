@@ -30,7 +30,7 @@ METHODS = ("two-stage",)
 MOST_LEVELS = 3
 _PROPOSERS_SAY = 0.7
 """The weight of its log odds beside the judge's."""
-_ANY_ODDS = -5.0
+_CELLS_A_PROPOSAL, _FEWEST_CELLS = 4, 1000
 
 
 class RegionWeights(msgspec.Struct, frozen=True):
@@ -84,7 +84,8 @@ class RegionDetector:
     def proposals(self, pixels: Array, count: int) -> Array:
         """The first stage's best boxes, however weak."""
         picture = Picture.of(pixels, self._weights.colour, self._invert)
-        return clipped(self._search.propose(picture, _ANY_ODDS).boxes[:count], picture.width, picture.height)
+        found = self._search.propose(picture, -np.inf, max(_CELLS_A_PROPOSAL * count, _FEWEST_CELLS))
+        return clipped(found.boxes[:count], picture.width, picture.height)
 
 
 def _handicap(boxes: Array) -> Array:

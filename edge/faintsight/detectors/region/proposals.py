@@ -35,9 +35,12 @@ class Proposals(NamedTuple):
         return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
 
 
-def cells_above(maps: Array, odds: float) -> tuple[Array, Array]:
-    """Their rows and columns."""
-    return np.divmod(np.flatnonzero(maps[0] > odds), maps.shape[2])
+def cells_above(maps: Array, odds: float, most: int | None = None) -> tuple[Array, Array]:
+    """Their rows and columns. With `most`, only so many of the best."""
+    cells = np.flatnonzero(maps[0] > odds)
+    if most is not None and len(cells) > most:
+        cells = cells[np.argpartition(maps[0].ravel()[cells], -most)[-most:]]
+    return np.divmod(cells, maps.shape[2])
 
 
 def read_cells(maps: Array, features: Array, row: Array, column: Array) -> Proposals:

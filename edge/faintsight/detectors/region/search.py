@@ -31,12 +31,12 @@ class Search:
         self._levels = levels
         self._tiles = [(networks(file), np.zeros((1, channels, *size), np.float32)) for file, size in TILES.items()]
 
-    def propose(self, picture: Picture, odds: float) -> Proposals:
-        """All with more than these log odds, best first."""
-        parts = [part for level in range(self._levels) for part in self._search(picture, level, odds)]
+    def propose(self, picture: Picture, odds: float, most_cells: int | None = None) -> Proposals:
+        """All with more than these log odds, best first. `most_cells` limits what is read from each tile."""
+        parts = [part for level in range(self._levels) for part in self._search(picture, level, odds, most_cells)]
         return parts[0] if len(parts) == 1 else Proposals(*map(np.concatenate, zip(*parts, strict=True))).distinct()
 
-    def _search(self, picture: Picture, level: int, odds: float) -> Iterator[Proposals]:
+    def _search(self, picture: Picture, level: int, odds: float, most_cells: int | None) -> Iterator[Proposals]:
         halvings = level * HALVINGS_A_LEVEL
         height, width = picture.level(halvings)[0].shape
 
@@ -47,7 +47,7 @@ class Search:
         for (top, *rows), (left, *columns) in itertools.product(*map(spans, (height, width), tile.shape[2:])):
             picture.window(halvings, left, top, tile[0])
             maps, features = (output[0] for output in network(tile))
-            row, column = cells_above(maps, odds)
+            row, column = cells_above(maps, odds, most_cells)
             y, x = row * CELL + top, column * CELL + left
             own = (rows[0] <= y) & (y < rows[1]) & (columns[0] <= x) & (x < columns[1])
             found = read_cells(maps, features, row[own], column[own]).distinct()
