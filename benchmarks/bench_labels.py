@@ -73,7 +73,7 @@ def main():
         "That includes every picture's header, and no pixels."
     )
     header = ["Format", f"{PICTURES:,} pictures", f"{10 * PICTURES:,} pictures", "Ratio"]
-    publish("labels", "Reading labels", [method, table(header, rows)])
+    publish("labels", [method, table(header, rows)])
 
 
 if __name__ == "__main__":

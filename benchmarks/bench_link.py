@@ -237,4 +237,4 @@ if __name__ == "__main__":
         (key := Path(temporary) / "link.key").write_text("a key for the benchmark")
         speeds = [*cost(str(key)), *export(Path(temporary)), *page(Path(temporary))]
         link = on_the_link({"kbits": 20, "key_file": str(key), "picture": True})
-    harness.publish("link", "The link and the page", [*link, *speeds])
+    harness.publish("link", [*link, *speeds])

@@ -208,4 +208,4 @@ if __name__ == "__main__":
     logging.getLogger("faintsight").setLevel(logging.ERROR)
     # First, while the process holds nothing else.
     soak_blocks = soaked(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
-    harness.publish("loop", "The loop", [*cost(), *overload(), *faults(), *soak_blocks])
+    harness.publish("loop", [*cost(), *overload(), *faults(), *soak_blocks])

@@ -148,8 +148,8 @@ def footprint(folder, frames):
     return [
         "## The command line",
         f"`faintsight run point` on one picture takes {np.median(starts):.2f} s from start to exit. On a video of "
-        f"5000 such frames it runs at {5000 / (time.monotonic() - start):.0f} frames a second, decoding included, and "
-        f"holds {resident[0]:.0f} MB at frame 500 and {resident[1]:.0f} MB at frame 4500.",
+        f"5000 such frames it runs at {5000 / (time.monotonic() - start):.0f} frames a second, decoding and tracking "
+        f"included, and holds {resident[0]:.0f} MB at frame 500 and {resident[1]:.0f} MB at frame 4500.",
     ]
 
 

@@ -128,4 +128,4 @@ def sharing(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         blocks = [block for part in (costs, kills, opening, sharing) for block in part(Path(scratch))]
-    harness.publish("record", "Recording, and sharing out work", blocks)
+    harness.publish("record", blocks)

@@ -230,4 +230,4 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         print("\n\n".join(blocks))
     else:
-        publish("scaling", "Growth with the job", [METHOD, *blocks])
+        publish("scaling", [METHOD, *blocks])

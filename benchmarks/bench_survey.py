@@ -181,7 +181,7 @@ def main():
         "(2023), CC BY 4.0. They use a subset of its frames, on which `aerial-thermal` is scored too; that bundle was "
         "trained on the whole training split. Some test frames of the official split nearly repeat a training frame."
     )
-    publish("survey", page.title, [source, *page.markdown, *beside_contrib(study), *moving_parts(study)])
+    publish("survey", [source, *page.markdown, *beside_contrib(study), *moving_parts(study)])
 
 
 if __name__ == "__main__":

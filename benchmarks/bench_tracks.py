@@ -243,4 +243,4 @@ def method():
 
 if __name__ == "__main__":
     blocks = [method(), *crossings(), *halmstad(), *speed(), *geolocation()]
-    harness.publish("tracks", "Tracks and positions: measured figures", blocks)
+    harness.publish("tracks", blocks)

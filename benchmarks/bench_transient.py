@@ -232,7 +232,10 @@ def cpu(call):
 
 def against_mog2(bundle, frames, fps, **transient):
     """Milliseconds a frame for both, in turns of 100 frames so that they share the machine's state, and the finds."""
-    pipeline, model = faintsight.load(bundle, fps=fps, transient=transient), cv2.createBackgroundSubtractorMOG2()
+    pipeline, model = (
+        faintsight.load(bundle, fps=fps, transient=transient, track={"enabled": False}),
+        cv2.createBackgroundSubtractorMOG2(),
+    )
     for frame in frames[:20]:
         model.apply(frame)
     mine, theirs, found = 0.0, [], []
@@ -278,6 +281,7 @@ def speed(kernel, folder):
             "2000",
             "--speed",
             "170:340",
+            "--set=track.enabled=false",
         ]
         subprocess.run(command, check=True, capture_output=True)
         spent.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
@@ -285,11 +289,11 @@ def speed(kernel, folder):
     half, whole = (int(kilobytes) / 1000 for kilobytes in output.split())
     return [
         "## Time and memory",
-        "CPU time on one thread from pixels in memory to the report, warm-up included, for a "
+        "CPU time on one thread from pixels in memory to the report, without tracking, warm-up included, for a "
         "standard crossing of 640x512 "
         "at -6 dB (at 30 fps: 0 dB). MOG2 is OpenCV's `apply` alone, timed in turns with it.",
         harness.table(["Case", "ms a frame", "MOG2, ms", "Times MOG2's speed", "Coverage"], rows),
-        f"`faintsight run --speed 170:340` on the same frames as a .npy file takes "
+        f"`faintsight run --speed 170:340` on the same frames as a .npy file, also without tracking, takes "
         f"{1000 * (spent[1] - spent[0]) / len(frames):.2f} ms a frame with reading and JSON "
         f"lines, after {spent[0]:.1f} s "
         f"to start. With the default range, a process peaks at {half:.0f} MB after 20,000 "

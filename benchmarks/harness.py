@@ -1,4 +1,4 @@
-"""What the benchmarks share: the data, the peers' own environment, timing, and the pages of figures."""
+"""What the benchmarks share: the data, the peers' own environment, timing, and the page of figures."""
 
 import os
 
@@ -77,18 +77,18 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def publish(name, title, blocks):
-    """Prints Markdown blocks and writes them as docs/figures/NAME.md."""
+def publish(name, blocks):
+    """Prints Markdown blocks, and puts them in docs/figures.md under the heading that follows `<!-- bench-NAME -->`."""
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     processor = named[1] if named else platform.processor() or platform.machine()
     source = (
-        f"`make bench-{name}` writes this page. Measured on {processor} ({platform.machine()}, "
-        f"{os.cpu_count()} cores), Python {platform.python_version()}, OpenCV {cv2.__version__}. "
-        "Nothing here was measured on a board."
+        f"`make bench-{name}` writes this section. Measured on {processor} ({platform.machine()}, "
+        f"{os.cpu_count()} cores), Python {platform.python_version()}, OpenCV {cv2.__version__}."
     )
-    page = "\n\n".join([f"# {title}", source, *blocks]) + "\n"
-    print(page)
-    path = HERE.parent / "docs" / "figures" / f"{name}.md"
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(page, encoding="utf-8")
+    section = re.sub(r"(?m)^#", "##", "\n\n".join([source, *blocks])) + "\n"
+    print(section)
+    path = HERE.parent / "docs" / "figures.md"
+    page = path.read_text(encoding="utf-8")
+    old = re.search(rf"<!-- bench-{name} -->\n## [^\n]*\n\n(.*?)(?=\n<!-- bench-|\Z)", page, re.S)
+    path.write_text(page[: old.start(1)] + section + page[old.end(1) :], encoding="utf-8")
