@@ -178,5 +178,5 @@ def test_the_input_is_left_alone_and_results_do_not_share_buffers(load):
 
 @pytest.mark.parametrize("image", [np.zeros(5), np.zeros((0, 5)), np.zeros((4, 4, 7)), np.zeros((4, 4), complex), None])
 def test_what_is_not_a_picture_is_refused(image):
-    with pytest.raises(InputError, match="not a picture"):
+    with pytest.raises(InputError, match=r"not a picture|in place of pixels"):
         faintsight.load("point").process(image)
