@@ -171,13 +171,14 @@ class Mosaics:
         whole = moved(scene.objects)
         objects, longest = clipped(whole, side, side), whole[:, 2:].max(1)
         in_view = objects[:, 2:].prod(1) / whole[:, 2:].prod(1)
-        fits = (longest <= 1.3 * LARGEST) & (longest >= 0.7 * SMALLEST_ON_COARSE * bool(spot.level))
-        taught = fits & (in_view >= _ENOUGH_IN_VIEW)
+        # Inside an object that only a coarser level can find, every box is a false one.
+        fits = longest <= 1.3 * LARGEST
+        taught = fits & (in_view >= _ENOUGH_IN_VIEW) & (longest >= 0.7 * SMALLEST_ON_COARSE * bool(spot.level))
         known = mosaic.known[top : top + side, left : left + side]
         if scene.partial:
             known[:] = False
             _paint(known, moved(scene.negatives), True)
-        _paint(known, objects[~taught & (in_view > 0.1)], False)
+        _paint(known, objects[fits & ~taught & (in_view > 0.1)], False)
         _paint(known, moved(scene.ignored), False)
         pixels, objects, numbers = np.ascontiguousarray(pixels), objects[taught], np.flatnonzero(taught)
         if len(objects) and known.all() and rng.random() < _CROWDED:
