@@ -1,4 +1,4 @@
-"""A pytest plugin for a board's Python: a test that needs training, or a library to compare with, is skipped."""
+"""A pytest plugin for a board's Python: a test that needs training, an extra or a library to compare with, is skipped."""
 
 import sys
 
@@ -7,6 +7,7 @@ import pytest
 WORKSTATION_ONLY = {
     *("faintsight_export", "faintsight_train", "torch", "onnx", "skl2onnx", "sklearn"),
     *("imageio", "matplotlib", "PIL", "pycocotools", "pywt", "scipy", "skimage", "tifffile"),
+    *("astropy", "pymavlink"),
 }
 
 
