@@ -205,7 +205,7 @@ def refusals():
         rows.append([name, f"{done.seconds:.2f}", f"{done.megabytes:.0f}"])
     return [
         "## Over the limits",
-        "The first two are over the [limits](../formats.md#limits) by their pixels, and the rest by one byte. "
+        "The first two are over the [limits](formats.md#limits) by their pixels, and the rest by one byte. "
         "Each is refused with status 2 and the limit.",
         table(["Input", "s", "MB"], rows),
     ]
