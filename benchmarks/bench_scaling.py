@@ -215,7 +215,7 @@ SECTIONS = {section.__name__: section for section in (sizes, frames, detections,
 METHOD = (
     "The inputs are simulated, with a seed that nothing was tuned on. Below the first table, a figure is one run's CPU "
     "seconds on one thread, and the rise of its memory to its peak, both counted from when the libraries are loaded. "
-    "[Labels](labels.md), [recording](record.md), [tracks](tracks.md) and [the link](link.md) have their own pages."
+    "Labels, recording, tracks and the link have their own sections."
 )
 
 if __name__ == "__main__":

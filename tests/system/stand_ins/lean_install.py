@@ -1,4 +1,4 @@
-"""A pytest plugin for a board's Python: a test that needs training, an extra or a library to compare with, is skipped."""
+"""A pytest plugin for a board's Python: a test that needs training, an extra or a peer is skipped."""
 
 import sys
 
