@@ -41,7 +41,7 @@ def false_alarms(pair: Pair, scene: Scene, level: int, rng: np.random.Generator)
         return found.boxes
     belief = judge(_in_use(pair.judge), scene.picture, found, channels).odds.max(1)
     worst = np.argsort(-belief)[:_KEPT]
-    return found.boxes[worst[belief[worst] > _BELIEVED]]
+    return found.take(worst[belief[worst] > _BELIEVED]).boxes
 
 
 def _in_use(net: nn.Module) -> Network:
