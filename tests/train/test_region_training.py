@@ -51,30 +51,30 @@ def test_continuing_starts_from_the_same_function():
 
 
 def test_marks_correct_one_thing_and_keep_the_rest(cli, tmp_path):
-    def with_lamp(seed, x, y):
+    def with_skylight(seed, x, y):
         pixels = with_figures(ground(160, 128, seed), [(30, 40)])
-        cv2.ellipse(pixels, (x, y), (4, 7), 0, 0, 360, 235, -1)
+        pixels[y - 20 : y + 20, x - 9 : x + 9], pixels[y - 8 : y + 14, x - 7 : x + 7] = 150, 30
         return cv2.GaussianBlur(pixels, (0, 0), 0.5)
 
     def scores(bundle):
-        found = faintsight.load(bundle, min_score=0).process(with_lamp(9, 110, 77))
+        found = faintsight.load(bundle, min_score=0).process(with_skylight(9, 110, 77))
         return [found.score[np.hypot(found.x - x, found.y - y) < 6].max(initial=0) for x, y in [(30, 40), (110, 77)]]
 
     (tmp_path / "marks/images").mkdir(parents=True)
     for n in range(4):
-        cv2.imwrite(str(tmp_path / f"marks/images/{n}.png"), with_lamp(n, 90 + 5 * n, 70))
+        cv2.imwrite(str(tmp_path / f"marks/images/{n}.png"), with_skylight(n, 90 + 5 * n, 70))
     marks = {
         "images": [{"id": n, "file_name": f"{n}.png", "partial": True} for n in range(4)],
         "annotations": [
-            {"image_id": n, "category_id": 0, "bbox": [84 + 5 * n, 61, 12, 18], "negative": True} for n in range(4)
+            {"image_id": n, "category_id": 0, "bbox": [81 + 5 * n, 54, 18, 34], "negative": True} for n in range(4)
         ],
-        "categories": [{"id": 0, "name": "Person"}],
+        "categories": [{"id": 0, "name": "Car"}],
     }
     (tmp_path / "marks/annotations.json").write_text(json.dumps(marks))
     cli("train", "region", "marks", "--steps", 300, "-o", "model").ok()
     cli("export", "model", "-o", "bundle").ok()
-    (person, lamp), (person_after, lamp_after) = scores("aerial-thermal"), scores("bundle")
-    assert lamp_after < min(lamp / 2, 0.2)
+    (person, skylight), (person_after, skylight_after) = scores("aerial-thermal"), scores("bundle")
+    assert skylight_after < min(skylight / 2, 0.2)
     assert person_after > person - 0.15
     assert faintsight.load("bundle").min_score == faintsight.load("aerial-thermal").min_score
 
