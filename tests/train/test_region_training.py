@@ -74,7 +74,7 @@ def test_marks_correct_one_thing_and_keep_the_rest(cli, tmp_path):
     cli("train", "region", "marks", "--steps", 300, "-o", "model").ok()
     cli("export", "model", "-o", "bundle").ok()
     (person, skylight), (person_after, skylight_after) = scores("aerial-thermal"), scores("bundle")
-    assert skylight_after < min(skylight / 2, 0.2)
+    assert skylight_after < faintsight.load("bundle").min_score < skylight
     assert person_after > person - 0.15
     assert faintsight.load("bundle").min_score == faintsight.load("aerial-thermal").min_score
 
