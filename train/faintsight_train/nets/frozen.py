@@ -104,8 +104,11 @@ class TorchNetwork:
 
     @torch.no_grad()
     def __call__(self, *inputs: Array) -> list[Array]:
-        outputs = self.net(*(torch.tensor(given) for given in inputs))
-        return [output.numpy() for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
+        device = next(self.net.parameters()).device
+        # Inside a training step, autocast would keep its copies of the weights, without gradients, for the rest of it.
+        with torch.autocast(device.type, enabled=False):
+            outputs = self.net(*(torch.tensor(given, device=device) for given in inputs))
+        return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
 
 
 def weights_bytes(net: nn.Module) -> bytes:

@@ -61,6 +61,8 @@ class RegionLoss:
         self._steps += 1
         if self._steps % _STEPS_A_SEARCH == 0:
             self._mosaics.search(lambda scene, level: false_alarms(pair, scene, level, self._rng))
+            # The search has put both halves in evaluation mode, but not the pair itself.
+            pair.train(pair.training)
         batch = [self._mosaics.draw() for _ in range(_MOSAICS)]
         maps, features = pair.proposer(on(np.stack([mosaic.pixels for mosaic in batch])))
         maps = maps.float()

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
-from torch import nn
 
 from faintsight.arrays import Array
 from faintsight.boxes import overlaps
 from faintsight.detectors.region.judging import judge
 from faintsight.detectors.region.proposals import cells_above, read_cells
-from faintsight.detectors.region.search import GRID, HALVINGS_A_LEVEL, SMALLEST_ON_COARSE, TILES, in_frame
-from faintsight.runtime import Network
+from faintsight.detectors.region.search import GRID, HALVINGS_A_LEVEL, TILES, in_frame
 from faintsight_train.data.examples import inside
+from faintsight_train.nets.frozen import TorchNetwork
 from faintsight_train.region.mosaics import Scene
 from faintsight_train.region.networks import Pair
 
@@ -23,37 +21,23 @@ _NEAR = 0.2
 
 
 def false_alarms(pair: Pair, scene: Scene, level: int, rng: np.random.Generator) -> Array:
-    """The boxes that both networks believe in most, away from all objects, in one tile of a scene."""
+    """The boxes that both networks believe in most, away from all objects, in one tile of a scene.
+
+    It takes the networks out of training mode.
+    """
     halvings, channels = HALVINGS_A_LEVEL * level, pair.channels
     shape = np.array(scene.picture.level(halvings)[0].shape)
     size = np.minimum(max(TILES.values()), -(-shape // GRID) * GRID)
     top, left = rng.integers(np.maximum(shape - size, 0) + 1)
     tile = scene.picture.window(halvings, left, top, np.empty((channels, *size), np.float32))
-    maps, features = (output[0] for output in _in_use(pair.proposer)(tile[None]))
-    found = read_cells(maps, features, *cells_above(maps, _PROPOSED, _MOST_CELLS)).distinct()
-    found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE * bool(level))
-    found = found._replace(boxes=in_frame(found.boxes, left, top, halvings))
+    maps, features = (output[0] for output in TorchNetwork(pair.proposer)(tile[None]))
+    found = in_frame(read_cells(maps, features, *cells_above(maps, _PROPOSED, _MOST_CELLS)), left, top, level)
     astray = (overlaps(found.boxes, scene.objects).max(1, initial=0) < _NEAR) & ~inside(
         scene.ignored, *found.boxes.T[:2]
     )
     found = found.take(np.flatnonzero(astray)[:_JUDGED])
     if not len(found.odds):
         return found.boxes
-    belief = judge(_in_use(pair.judge), scene.picture, found, channels).odds.max(1)
+    belief = judge(TorchNetwork(pair.judge), scene.picture, found, channels).odds.max(1)
     worst = np.argsort(-belief)[:_KEPT]
     return found.take(worst[belief[worst] > _BELIEVED]).boxes
-
-
-def _in_use(net: nn.Module) -> Network:
-    """Runs a network that is being trained as it would run in flight."""
-
-    @torch.no_grad()
-    def run(*inputs: Array) -> list[Array]:
-        device, training = next(net.parameters()).device, net.training
-        # Autocast would keep its copies of the weights, without gradients, for the step that follows.
-        with torch.autocast(device.type, enabled=False):
-            outputs = net.eval()(*(torch.from_numpy(given).to(device) for given in inputs))
-        net.train(training)
-        return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
-
-    return run

@@ -50,16 +50,16 @@ class Search:
             row, column = cells_above(maps, odds, most_cells)
             y, x = row * CELL + top, column * CELL + left
             own = (rows[0] <= y) & (y < rows[1]) & (columns[0] <= x) & (x < columns[1])
-            found = read_cells(maps, features, row[own], column[own]).distinct()
-            if level:
-                found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
-            yield found._replace(boxes=in_frame(found.boxes, left, top, halvings))
+            yield in_frame(read_cells(maps, features, row[own], column[own]), left, top, level)
 
 
-def in_frame(boxes: Array, left: int, top: int, halvings: int) -> Array:
-    """Boxes of a tile, in the frame's own pixels."""
-    moved: Array = (boxes + np.array([left + 0.5, top + 0.5, 0, 0])) * 2**halvings - (0.5, 0.5, 0, 0)
-    return moved
+def in_frame(found: Proposals, left: int, top: int, level: int) -> Proposals:
+    """The distinct proposals of a tile that its level answers for, in the frame's own pixels."""
+    found = found.distinct()
+    if level:
+        found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
+    shifted = found.boxes + np.array([left + 0.5, top + 0.5, 0, 0])
+    return found._replace(boxes=shifted * 2 ** (level * HALVINGS_A_LEVEL) - (0.5, 0.5, 0, 0))
 
 
 def spans(length: int, tile: int) -> list[tuple[int, int, int]]:
