@@ -73,12 +73,19 @@ def test_with_a_worker_killed_half_way_the_results_equal_the_serial_runs(cli, cl
     assert cli("evaluate", "point", "set", *scheduler, "--fresh").ok().out == expected
 
 
-def test_a_scheduler_that_dies_ends_the_command_without_a_traceback(cluster, stored):
+@pytest.mark.parametrize("when", ["between results", "while a result is fetched"])
+def test_a_scheduler_that_dies_ends_the_command_without_a_traceback(cluster, stored, when):
+    def die_when_asked_for_a_result(dask_scheduler):
+        dask_scheduler.handlers["gather"] = lambda **_: os.kill(os.getpid(), signal.SIGKILL)
+
+    if when == "while a result is fetched":
+        cluster.run_on_scheduler(die_when_asked_for_a_result)
     flights = [f"sim:movers,width=64,height=48,frames={10 if seed == 0 else 10**6},seed={seed}" for seed in range(9)]
     process = start("compare", "point", "point", *flights, "--scheduler", cluster.scheduler.address)
     try:
-        wait_for(lambda: any(stored.glob("[!.]*")), 120)
-        os.kill(cluster.run_on_scheduler(os.getpid), signal.SIGKILL)
+        if when == "between results":
+            wait_for(lambda: any(stored.glob("[!.]*")), 120)
+            os.kill(cluster.run_on_scheduler(os.getpid), signal.SIGKILL)
         said = process.communicate(timeout=120)[1]
     finally:
         process.kill()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
@@ -21,11 +22,11 @@ class Cluster:
     def __init__(self, address: str) -> None:
         self._subject = f"--scheduler {address}"
         # The client prints pages of traceback when it loses its scheduler, which is told in one line here.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in "distributed", "tornado.application":
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         connect: Any = distributed.Client
         with blame(self._subject, _REMEDY, ValueError):
             self._client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        self._executor = self._client.get_executor(pure=False)
         if not self._client.nthreads():
             log.info("%s has no workers yet; waiting for some", address)
 
@@ -37,16 +38,21 @@ class Cluster:
     def submit(self, function: Callable[..., bytes], name: str, *arguments: object) -> Future[bytes]:
         # A task carries its bundle, so that no worker needs the folder.
         with self._connected(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            future: Future[bytes] = self._executor.submit(function, name, *arguments)
-        return future
+            remote = self._client.submit(function, name, *arguments, pure=False)
+            # The futures of Dask's own executor never end if the connection breaks while a result is fetched.
+            return asyncio.run_coroutine_threadsafe(self._fetched(remote), self._client.loop.asyncio_loop)
 
     def close(self) -> None:
         self._client.close()
 
+    async def _fetched(self, remote: Awaitable[bytes]) -> bytes:
+        with self._connected(OSError):
+            return await remote
+
     @contextmanager
-    def _connected(self) -> Iterator[None]:
+    def _connected(self, lost: type[Exception] = Exception) -> Iterator[None]:
+        """A client without its scheduler raises errors of many kinds."""
         try:
             yield
-        # A client without its scheduler raises errors of many kinds.
-        except Exception as error:
+        except lost as error:
             raise InputError(self._subject, "the scheduler was lost", "run this again to resume") from error
