@@ -38,12 +38,13 @@ def fit(
     stage: str = "network",
     seconds: float | None = None,
     orthogonal: Sequence[nn.Parameter] = (),
+    pace: Callable[[float], None] | None = None,
 ) -> _Net:
     """Trains with AdamW on a cosine schedule and returns a running average of the weights, on the CPU.
 
     The schedule is stretched over `job.steps` if given, or else over `seconds` (by default, what is left of
     the job's time). Each `stage` of a job has its own checkpoint, from which a rerun of the job continues.
-    The weights in `orthogonal` are trained with Muon instead.
+    The weights in `orthogonal` are trained with Muon instead. Before each step, `pace` is told the share that is done.
     """
     device = best_device()
     net = net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -81,6 +82,8 @@ def fit(
             while done < 1:
                 for group in (group for optimiser in optimisers.values() for group in optimiser.param_groups):
                     group["lr"] = learning_rate * min(done / _WARM_UP + 0.02, (1 + math.cos(math.pi * done)) / 2)
+                if pace:
+                    pace(done)
                 net.zero_grad()
                 value = _backward(net, loss, device, half)
                 if not math.isfinite(value):

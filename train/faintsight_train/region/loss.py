@@ -18,14 +18,14 @@ from faintsight_train.region.mining import false_alarms
 from faintsight_train.region.mosaics import SIDE, Mosaic, Mosaics
 from faintsight_train.region.networks import Pair
 
-_MOSAICS, _CHIPS = 3, 64
+_MOSAICS, _CHIPS = 4, 96
 """In one step."""
 _STEPS_A_SEARCH = 3
 _CELLS = SIDE // CELL
 _BELL = (0.16, 2.0, 6.0)
 """The target around an object's centre is a bell this share of its side wide, within these bounds in pixels."""
 _ON_OBJECT = 0.1
-_PROPOSED = -2.5
+_PROPOSED = -2.9
 _MOST_CELLS = 1000
 _WITHOUT_CONTEXT = 0.15
 """The share of chips that are judged without the proposer's features, so that the judge does not lean on them."""
@@ -153,10 +153,10 @@ def _box_loss(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     high = torch.minimum(boxes[:, :2] + boxes[:, 2:] / 2, truth[:, :2] + truth[:, 2:] / 2)
     shared = (high - low).clamp(min=0).prod(1)
     overlap = shared / (boxes[:, 2:].prod(1) + truth[:, 2:].prod(1) - shared)
-    apart = ((boxes[:, :2] - truth[:, :2]) / truth[:, 2:]).abs().sum(1) + (boxes[:, 2:] / truth[:, 2:]).log().abs().sum(
-        1
-    ) / 2
-    return 1 - overlap + 0.5 * apart, overlap
+    moved, resized = (boxes[:, :2] - truth[:, :2]) / truth[:, 2:], (boxes[:, 2:] / truth[:, 2:]).log()
+    misfit = 1 - overlap + (moved.abs() / 2 + resized.abs() / 4).sum(1)
+    # Squared at first: labels are loosely drawn, so a box that is nearly right has little left to learn.
+    return 1.5 * misfit * (misfit + 0.1).clamp(max=1), overlap
 
 
 def _jittered(boxes: Array, amount: float | Array, rng: np.random.Generator) -> Array:

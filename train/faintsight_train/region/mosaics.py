@@ -26,14 +26,16 @@ _AT_OBJECTS, _AT_MISTAKES = 0.68, 0.22
 """Shares of the cuts. The rest fall anywhere."""
 _REMEMBERED_MISTAKES = 4000
 _ENOUGH_MISTAKES = 200
-_UNZOOMED, _ZOOM = 0.25, (-0.28, 0.42)
+_ZOOMED, _CROWDED, _TURNED = 0.7, 0.2, 0.12
+"""Shares of the cuts, at the start."""
+_FADING = (0.4, 0.9), (1.0, 0.2)
+"""Between these shares of the run, those three fall by this much: small networks must end on what they will see."""
+_ZOOM = (-0.28, 0.42)
 """The log of the frame's pixels for each of the mosaic's."""
 _SMALLEST_ZOOMED = 9
-_CROWDED = 0.3
-_TURNED = 0.12
 _ENOUGH_IN_VIEW = 0.6
-_EASY = 0.3
-"""The weight of an object that is found without fail, where one that is always missed has 1 more."""
+_EASY = 0.7
+"""The weight of an object that is found without fail. One that is always missed has 1 more, but may be a bad label."""
 
 
 class Scene(NamedTuple):
@@ -83,6 +85,10 @@ class Mosaics:
         self._queue: list[int] = []
         self._unsearched: list[int] = []
         self._waiting: list[Spot] = []
+        self._variety = 1.0
+
+    def pace(self, done: float) -> None:
+        self._variety = float(np.interp(done, *_FADING))
 
     def draw(self) -> Mosaic:
         mosaic = Mosaic(np.empty((self._channels, SIDE, SIDE), np.float32))
@@ -140,7 +146,7 @@ class Mosaics:
     def _place(self, mosaic: Mosaic, spot: Spot, left: int, top: int, side: int) -> None:
         rng, scene = self._rng, self._scenes[spot.scene]
         halvings = HALVINGS_A_LEVEL * spot.level
-        span = side if rng.random() < _UNZOOMED else round(side * np.exp(rng.uniform(*_ZOOM)))
+        span = round(side * np.exp(rng.uniform(*_ZOOM))) if rng.random() < _ZOOMED * self._variety else side
         if spot.size:
             span = min(span, round(side * max(spot.size / _SMALLEST_ZOOMED, 1)))
         play = max(span - spot.size * span / side - 16, 0) * 0.4
@@ -157,7 +163,7 @@ class Mosaics:
         # A 2x3 map in which pixel edges, not centres, are whole numbers.
         zoom = side / span
         turn = np.array([[zoom / 2**halvings, 0, -x * zoom], [0, zoom / 2**halvings, -y * zoom]])
-        turned = rng.random() < _TURNED
+        turned = rng.random() < _TURNED * self._variety
         if turned and rng.random() < 0.5:
             pixels, turn = pixels.transpose(0, 2, 1), turn[::-1].copy()
         for axis, flipped in enumerate([rng.random() < 0.5, turned and rng.random() < 0.5]):
@@ -181,7 +187,7 @@ class Mosaics:
         _paint(known, objects[fits & ~taught & (in_view > 0.1)], False)
         _paint(known, moved(scene.ignored), False)
         pixels, objects, numbers = np.ascontiguousarray(pixels), objects[taught], np.flatnonzero(taught)
-        if len(objects) and known.all() and rng.random() < _CROWDED:
+        if len(objects) and known.all() and rng.random() < _CROWDED * self._variety:
             objects, origins = crowd(pixels, objects, rng)
             numbers = numbers[origins]
         _paint(known, objects, True)

@@ -57,7 +57,8 @@ def train_region(job: Job) -> Model:
 def _fitted(material: Material, weights: RegionWeights, job: Job, shelf: Shelf) -> Pair:
     rng = np.random.default_rng(job.seed)
     torch.manual_seed(job.seed)
-    loss = RegionLoss(Mosaics(_scenes(material, weights, job, shelf), weights.channels, weights.levels, rng), rng)
+    mosaics = Mosaics(_scenes(material, weights, job, shelf), weights.channels, weights.levels, rng)
+    loss = RegionLoss(mosaics, rng)
     if job.start:
         pair = continued(job.start, weights.channels, material.classes, lambda net: loss(net, torch.device("cpu")))
     else:
@@ -66,7 +67,7 @@ def _fitted(material: Material, weights: RegionWeights, job: Job, shelf: Shelf) 
         whiten(net.stem[0], fresh=not job.start)
     inner = [weight for name, weight in pair.named_parameters() if weight.ndim > 1 and ".head." not in name]
     rate = _RATE_TO_CONTINUE if job.start else _RATE
-    pair = fit(pair, loss, job, learning_rate=rate, weight_decay=_WEIGHT_DECAY, orthogonal=inner)
+    pair = fit(pair, loss, job, learning_rate=rate, weight_decay=_WEIGHT_DECAY, orthogonal=inner, pace=mosaics.pace)
     for net in pair.proposer, pair.judge:
         plain_again(net.stem[0])
     return pair
