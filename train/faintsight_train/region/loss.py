@@ -30,6 +30,8 @@ _MOST_CELLS = 1000
 _WITHOUT_CONTEXT = 0.15
 """The share of chips that are judged without the proposer's features, so that the judge does not lean on them."""
 _JITTER = 0.05
+_RAREST = 5.0
+"""The most that a chip of a rare class weighs. At 1, the judge gives it the name of a common class that is like it."""
 _MATCHED, _GOOD = 0.3, 0.72
 """Between these overlaps with an object, the score that a box should get rises from 0 to 1."""
 
@@ -51,6 +53,9 @@ class RegionLoss:
     def __init__(self, mosaics: Mosaics, rng: np.random.Generator) -> None:
         self._mosaics, self._rng = mosaics, rng
         self._steps = 0
+        counts = np.bincount(mosaics.classes)
+        # The last entry is for chips without an object.
+        self._rarity = np.append(np.sqrt(counts.mean() / counts.clip(1)).clip(1, _RAREST), 1)
 
     def __call__(self, net: nn.Module, device: torch.device) -> Tensor:
         pair = cast(Pair, net)
@@ -98,7 +103,8 @@ class RegionLoss:
         matched = on(chosen.classes >= 0)
         quality = ((overlap.detach() - _MATCHED) / (_GOOD - _MATCHED)).clamp(0, 1) * matched
         wanted = functional.one_hot(on(chosen.classes.clip(0)), said.shape[1] - 4) * quality[:, None]
-        naming = functional.binary_cross_entropy_with_logits(said[:, 4:], wanted, reduction="sum")
+        rarity = on(self._rarity[chosen.classes, None])
+        naming = functional.binary_cross_entropy_with_logits(said[:, 4:], wanted, rarity, reduction="sum")
         return total + 2 * (naming + (misfit * matched).sum()) / _CHIPS
 
     def _candidates(self, number: int, mosaic: Mosaic, maps: Array) -> _Chosen:
