@@ -19,11 +19,10 @@ from faintsight.sources import Source, open_with
 from faintsight.sources.recording import is_recording
 from faintsight.sources.stills import open_pictures, stack_in
 from faintsight_train.data.examples import Example
-from faintsight_train.data.folder_names import plain
 from faintsight_train.data.labels import Box, Faults, Sheet, class_name, is_ignored
 from faintsight_train.data.layout import LABEL_SUFFIXES, Layout
 from faintsight_train.data.masks import blobs
-from faintsight_train.data.naming import short_name
+from faintsight_train.data.naming import plain, short_name
 from faintsight_train.data.options import LabelOptions as LabelOptions
 from faintsight_train.data.placing import check_inside, place_all
 from faintsight_train.data.points import frame_labels, picture_labels

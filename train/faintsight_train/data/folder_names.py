@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+
+from faintsight_train.data.naming import plain
 
 PICTURES, LABELS, MASKS, LISTS = "pictures", "labels", "masks", "lists"
 _ROLES = {
@@ -24,11 +25,6 @@ _TRAILING = {"challenge", "coco", "data", "dev", "list", "set", *_ROLES}
 
 Key = tuple[str, ...]
 """A folder's path without the parts that name a role, so that images/train and train/labels are both (train,)."""
-
-
-def plain(name: str) -> str:
-    """What two spellings of a name have in common, whatever system wrote them."""
-    return unicodedata.normalize("NFKC", name).casefold()
 
 
 @lru_cache(maxsize=4096)

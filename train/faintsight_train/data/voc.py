@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 
 from faintsight.errors import InputError
 from faintsight_train.data.declarations import Declarations
-from faintsight_train.data.folder_names import plain
 from faintsight_train.data.labels import IGNORED, Box, Faults, Labels, Sheet, is_ignored, stated_size, unknown_class
 from faintsight_train.data.markup import number, place_of, read_xml
+from faintsight_train.data.naming import plain
 from faintsight_train.data.tree import Catalogue
 
 

@@ -11,6 +11,7 @@ from faintsight.bundle import Bundle
 from faintsight.detectors.region.detector import RegionWeights
 from faintsight.detectors.region.judging import JUDGE
 from faintsight.detectors.region.search import TILES
+from faintsight_train.data.naming import plain
 from faintsight_train.nets.frozen import fold, load_from_bundle, unfold
 from faintsight_train.region.networks import Pair
 
@@ -24,12 +25,12 @@ def networks_of(bundle: Bundle) -> Pair:
 
 def continued(start: Bundle, channels: int, classes: Sequence[str], run: Callable[[nn.Module], object]) -> Pair:
     """Classes that keep their name keep their weights. Colour that the bundle never saw starts with no say."""
-    known = [label.casefold() for label in start.manifest.labels]
+    known = [plain(label) for label in start.manifest.labels]
     old = networks_of(start)
     fresh = Pair(channels, len(classes))
     folded = fold(fresh)
     weights, stored = folded.state_dict(), old.state_dict()
-    rows = [*range(4), *(4 + known.index(c.casefold()) if c.casefold() in known else None for c in classes)]
+    rows = [*range(4), *(4 + known.index(plain(c)) if plain(c) in known else None for c in classes)]
     with torch.no_grad():
         for name, value in weights.items():
             if name.startswith("judge.head."):

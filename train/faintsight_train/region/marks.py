@@ -24,6 +24,7 @@ from faintsight.detectors.region.search import Search
 from faintsight.errors import InputError
 from faintsight.progress import tracked
 from faintsight_train.data.examples import Example, inside
+from faintsight_train.data.naming import plain
 from faintsight_train.job import Job
 from faintsight_train.nets.frozen import TorchNetwork
 from faintsight_train.nets.loop import fit
@@ -83,12 +84,12 @@ def _lessons(
     pair: Pair, weights: RegionWeights, classes: list[str], examples: Sequence[Example], invert: bool
 ) -> Iterator[tuple[Array, Array, Array]]:
     """For each proposal: its features, the scores that it should get, and whether a mark says so."""
-    numbers = {name.casefold(): number for number, name in enumerate(classes)}
+    numbers = {plain(name): number for number, name in enumerate(classes)}
     for example in tracked(examples, "finding the marks", len(examples)):
-        if strange := [label for label in example.labels if label.casefold() not in numbers]:
+        if strange := [label for label in example.labels if plain(label) not in numbers]:
             remedy = "a new class needs frames that are labelled whole"
             raise InputError(example.name, f"marks a {strange[0]}, but the bundle knows {', '.join(classes)}", remedy)
-        scores = _SURE * np.eye(len(classes))[[numbers[label.casefold()] for label in example.labels]]
+        scores = _SURE * np.eye(len(classes))[[numbers[plain(label)] for label in example.labels]]
         for shift in _SHIFTS:
             boxes, features = _judged(pair, weights, example.pixels[shift:, shift:], invert)
             boxes[:, :2] += shift

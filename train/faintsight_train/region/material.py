@@ -16,6 +16,7 @@ from faintsight.progress import tracked
 from faintsight.scaling import sample
 from faintsight_train.data.dataset import Dataset
 from faintsight_train.data.examples import Example
+from faintsight_train.data.naming import plain
 from faintsight_train.data.repeats import near_repeats
 from faintsight_train.data.split import hold_out_sequences
 from faintsight_train.job import Job
@@ -79,7 +80,7 @@ def gather(job: Job, shelf: Shelf) -> Material:
             remedy = "give COCO, YOLO or VOC labels, or add --unlabelled empty if it holds no objects"
             raise InputError(dataset.path, "has no labels", remedy)
         for name in dataset.classes:
-            spelling.setdefault(name.casefold(), name)
+            spelling.setdefault(plain(name), name)
         examples = [replace(e, pixels=shelf.keep(e.pixels)) for e in _read(dataset, spelling)]
         objects = sum(len(example.objects) for example in examples)
         described.append(f"{dataset.name}: {len(examples)} frames, {objects} labelled objects")
@@ -105,7 +106,7 @@ def _read(dataset: Dataset, spelling: dict[str, str]) -> Iterator[Example]:
         if np.isnan(example.objects).any():
             raise InputError(example.name, "its labels are points, without sizes", "give boxes, or use `train point`")
         if index % stride == 0:
-            yield replace(example, labels=[spelling.setdefault(n.casefold(), n) for n in classes_of(example)])
+            yield replace(example, labels=[spelling.setdefault(plain(n), n) for n in classes_of(example)])
 
 
 def _without_repeats(training: list[Example], held: list[Example]) -> tuple[list[Example], list[Example]]:

@@ -17,6 +17,7 @@ from faintsight.boxes import overlaps
 from faintsight.curve import Curve
 from faintsight.detections import Detections
 from faintsight_train.data.examples import Example, inside
+from faintsight_train.data.naming import plain
 
 MISSED = -1.0
 UNNAMED = "object"
@@ -42,7 +43,7 @@ class Marked(NamedTuple):
         return Marked(*(column[chosen] for column in self))
 
     def of(self, label: str) -> Marked:
-        return self.where(np.array([own.casefold() == label.casefold() for own in self.label], bool))
+        return self.where(np.array([plain(own) == plain(label) for own in self.label], bool))
 
     def recall_by_size(self, threshold: float) -> list[str]:
         """For each of `SIZES`, the share found and the count."""
@@ -109,7 +110,7 @@ class Tally:
     @cached_property
     def outcome(self) -> Outcome:
         objects, found = _marked(self._objects), _marked(self._found)
-        names = {label.casefold(): label for label in [*found.label, *objects.label]}
+        names = {plain(label): label for label in [*found.label, *objects.label]}
         ids = {name: number for number, name in enumerate(sorted(names))}
         ignored = [(frame, box, name, 0.0) for frame, box in self._ignored for name in ids]
         with contextlib.redirect_stdout(io.StringIO()):
@@ -127,7 +128,7 @@ class Tally:
                 false[number - 1] = not (match or excused)
                 if match and not excused:
                     objects.score[int(match) - 1] = found.score[number - 1]
-        present = dict.fromkeys(label.casefold() for label in objects.label)
+        present = dict.fromkeys(plain(label) for label in objects.label)
         precision = {names[name]: scorer.eval["precision"][0, :, ids[name], 0, 0] for name in present}
         return Outcome(precision, objects, found.where(false))
 
@@ -141,7 +142,7 @@ class Tally:
                 {
                     "id": number,
                     "image_id": frame,
-                    "category_id": ids[label.casefold()],
+                    "category_id": ids[plain(label)],
                     "bbox": [x + 0.5 - w / 2, y + 0.5 - h / 2, w, h],
                     "area": w * h,
                     "iscrowd": int(number > counted),

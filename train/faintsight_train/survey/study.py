@@ -18,6 +18,7 @@ from faintsight.errors import InputError
 from faintsight.progress import tracked
 from faintsight.settings import Settings
 from faintsight_train.data.examples import Example
+from faintsight_train.data.naming import plain
 from faintsight_train.survey import plan
 from faintsight_train.survey.disturbances import CHANGES, disturbed
 from faintsight_train.survey.dpm import detector as dpm
@@ -125,8 +126,8 @@ class Study:
         detector = edge.Pipeline(bundle, msgspec.structs.replace(settings, min_score=0.0, false_alarms=None))
         detector.process(self.frames.test[0].pixels)
         ap50, ms = scored(self.frames.test, timed(lambda e: detector.process(e.pixels), self.frames.test, bundle.name))
-        known = {label.casefold() for label in bundle.manifest.labels}
-        return Score({label: ap for label, ap in ap50.items() if label.casefold() in known}, ms)
+        known = {plain(label) for label in bundle.manifest.labels}
+        return Score({label: ap for label, ap in ap50.items() if plain(label) in known}, ms)
 
     def _propose(self, name: str, examples: Sequence[Example], what: str) -> Timed[Array]:
         propose = self.proposer(name)
