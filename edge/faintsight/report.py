@@ -23,6 +23,8 @@ class Status:
     """The source has repeated one frame for a second."""
     CROWDED = "crowded"
     """The cap on proposals was reached, so the weakest were not judged."""
+    INVERTED = "inverted"
+    """The frames seem to be black-hot where `polarity` says white-hot, or the reverse."""
     WARMING_UP = "warming-up"
     """No frame has been searched yet, or a detector that works along time has too few."""
     REGISTRATION_LOST = "registration-lost"

@@ -12,12 +12,13 @@ from faintsight.bundle import open_bundle
 from faintsight.check import verify
 from faintsight.detectors.region.dead_pixels import repaired
 from faintsight.detectors.region.picture import CHIP, Picture, chip_sides
-from faintsight.detectors.region.search import spans
+from faintsight.detectors.region.search import TILES, spans
 from faintsight.errors import InputError
 from figures import ground, with_figures
 
 PLACES = [(40, 50), (150, 130), (260, 60), (300, 200)]
 FRAME = with_figures(ground(320, 256), PLACES)
+CROWD = with_figures(ground(320, 256), list(itertools.product(range(30, 300, 60), range(30, 240, 60))))
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,20 @@ def test_black_hot(pipeline):
         faintsight.load("aerial-thermal", polarity="both")
 
 
+@pytest.mark.parametrize(("polarity", "right", "remedy"), [(None, CROWD, "dark"), ("dark", 255 - CROWD, "bright")])
+def test_frames_that_are_the_other_way_round_are_announced(polarity, right, remedy, caplog):
+    pipeline = faintsight.load("aerial-thermal", polarity=polarity)
+    statuses = [pipeline.report(frame).status for frame in [255 - right] * 12 + [right] * 128]
+    assert (statuses[11], statuses[-1]) == ("inverted", "ok")
+    assert caplog.text.count(f"set polarity = {remedy}") == 1
+
+
+@pytest.mark.parametrize("frame", [CROWD, 255 - with_figures(ground(320, 256), PLACES[:1])], ids=["right", "one dark"])
+def test_other_frames_are_not_called_inverted(frame):
+    pipeline = faintsight.load("aerial-thermal")
+    assert {pipeline.report(frame).status for _ in range(16)} == {"ok"}
+
+
 def test_dead_pixels_and_a_fire(pipeline):
     counts = FRAME.astype(np.uint16) + 7300
     counts[150:250, 10:90] = 50_000
@@ -85,7 +100,7 @@ def test_repair_leaves_what_optics_could_have_made():
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.integers(1, 20_000), st.sampled_from([256, 320, 512, 640]))
+@given(st.integers(1, 20_000), st.sampled_from(np.ravel(list(TILES.values())).tolist()))
 def test_tiles_answer_for_every_pixel_once_and_see_around_it(length, tile):
     parts = spans(length, tile)
     assert (parts[0][:2], parts[-1][2]) == ((0, 0), length)
@@ -95,14 +110,17 @@ def test_tiles_answer_for_every_pixel_once_and_see_around_it(length, tile):
         assert min(start + tile - seam, seam - following) >= 64
 
 
-def test_no_object_is_doubled_or_lost_at_a_seam(pipeline):
-    (_, _, x), (_, _, y) = spans(1100, 640)[0], spans(860, 512)[0]
+@pytest.mark.parametrize(
+    ("width", "height", "tile"), [(1100, 860, "proposer.onnx"), (1280, 1024, "proposer-large.onnx")]
+)
+def test_no_object_is_doubled_or_lost_at_a_seam(pipeline, width, height, tile):
+    (_, _, x), (_, _, y) = spans(width, TILES[tile][1])[0], spans(height, TILES[tile][0])[0]
     offsets = list(enumerate(range(-6, 7)))
     places = [(x + by, 20 + 30 * n) for n, by in offsets] + [(20 + 40 * n, y + by) for n, by in offsets] + [(x, y)]
-    assert hits(pipeline.process(with_figures(ground(1100, 860), places)), places) == [1] * len(places)
+    assert hits(pipeline.process(with_figures(ground(width, height), places)), places) == [1] * len(places)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (33, 5), (257, 321)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (33, 5), (289, 385)])
 def test_any_size(pipeline, shape):
     found = pipeline.process(np.random.default_rng(0).integers(0, 255, shape, np.uint8))
     assert np.all(found.x + found.w / 2 <= shape[1] - 0.499)

@@ -14,6 +14,7 @@ from faintsight.pipeline import Pipeline
 from faintsight.report import Status
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions
+from faintsight_train.data.naming import plain
 from faintsight_train.lineage import warn_if_trained_on
 from faintsight_train.region.scoring import MISSED, Marked, Tally, size_names
 from faintsight_train.reports.page import Page, close_up
@@ -39,9 +40,9 @@ def evaluate(bundle: Bundle, settings: Settings, data: Path, labels: LabelOption
     warn_if_trained_on(page, bundle, [dataset.name])
     page.text(f"{tally.frames} frames, {len(objects.score)} objects. A hit overlaps an object of its class by half.")
     if troubled:
-        page.text(f"In {troubled} frames the status was not ok: flat, saturated or crowded.")
-    known = {label.casefold() for label in bundle.manifest.labels}
-    if strange := [label for label in precision if label.casefold() not in known]:
+        page.text(f"In {troubled} frames the status was not ok: flat, saturated, crowded or inverted.")
+    known = {plain(label) for label in bundle.manifest.labels}
+    if strange := [label for label in precision if plain(label) not in known]:
         page.text(f"The bundle has no class {', '.join(strange)}. Its classes are {', '.join(bundle.manifest.labels)}.")
     rate = len(false.score) / max(tally.frames, 1)
     page.text(f"At the threshold in use, {threshold:.4g}: {rate:.3f} false detections a frame.")

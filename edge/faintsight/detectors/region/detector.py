@@ -18,8 +18,9 @@ from faintsight.detectors import Findings
 from faintsight.detectors.region.judging import JUDGE, judge
 from faintsight.detectors.region.merging import merged
 from faintsight.detectors.region.picture import Picture
+from faintsight.detectors.region.polarity import PolarityWatch
 from faintsight.detectors.region.search import Search
-from faintsight.errors import InputError
+from faintsight.errors import InputError, log
 from faintsight.frame import Frame
 from faintsight.report import Status
 from faintsight.runtime import NetworkLoader, Networks
@@ -57,17 +58,30 @@ class RegionDetector:
         self._search = Search(networks, self._weights.channels, self._weights.levels)
         self._judge = networks(JUDGE)
         self._invert = settings.polarity == "dark"
+        self._polarity, self._warned = None if self._weights.colour else PolarityWatch(), False
         self._odds = math.log(settings.region.threshold / (1 - settings.region.threshold))
         self._cap = settings.region.max_proposals
 
     def detect(self, frame: Frame) -> Findings:
         picture = Picture.of(frame.pixels, self._weights.colour, self._invert)
+        findings = self._find(picture, frame.ignore)
+
+        def scores_of_negative() -> Array:
+            return self._find(picture.negative(), frame.ignore).detections.score
+
+        if self._polarity and self._polarity.inverted(findings.detections.score, scores_of_negative):
+            if not self._warned:
+                other = "bright" if self._invert else "dark"
+                log.warning("%s finds far more in the negatives of these frames; set polarity = %s", self._name, other)
+            self._warned = True
+            return findings._replace(status=Status.INVERTED)
+        return findings
+
+    def _find(self, picture: Picture, ignore: Array | None) -> Findings:
         proposals = self._search.propose(picture, self._odds)
         proposals = proposals.take(proposals.odds > self._odds + _handicap(proposals.boxes))
-        if frame.ignore is not None:
-            proposals = proposals.take(
-                ~masked(frame.ignore, *clipped(proposals.boxes, *frame.ignore.shape[::-1]).T[:2])
-            )
+        if ignore is not None:
+            proposals = proposals.take(~masked(ignore, *clipped(proposals.boxes, *ignore.shape[::-1]).T[:2]))
         if not len(proposals.odds):
             return Findings(Detections())
         status = Status.CROWDED if len(proposals.odds) > self._cap else Status.OK

@@ -35,6 +35,9 @@ class Picture:
             planes, scale = [normalise(plane, scale) for plane in planes], _UNIT
         return cls([repaired(np.ascontiguousarray(plane), scale.spread) for plane in planes], scale, invert)
 
+    def negative(self) -> Picture:
+        return Picture(self.planes, self.scale, not self.invert)
+
     def level(self, halvings: int) -> list[Array]:
         """The planes at 1 / 2**halvings of their size."""
         while len(self._levels) <= halvings:

@@ -13,8 +13,11 @@ from faintsight.detectors.region.picture import Picture
 from faintsight.detectors.region.proposals import CELL, Proposals, cells_above, read_cells
 from faintsight.runtime import NetworkLoader
 
-TILES = {"proposer.onnx": (512, 640), "proposer-small.onnx": (256, 320)}
-"""The same network at two sizes, since a graph's shapes are static: tile -> (maps, features)."""
+TILES = {"proposer.onnx": (512, 640), "proposer-small.onnx": (288, 384), "proposer-large.onnx": (608, 736)}
+"""The same network at three sizes, since a graph's shapes are static: tile -> (maps, features).
+
+The first two hold the usual thermal cores whole. The third covers PAL in one, 1280x1024 in four and 1920x1080 in six.
+"""
 LARGEST = 224
 """The longest side that one level of the search is trained to find."""
 HALVINGS_A_LEVEL = 2
