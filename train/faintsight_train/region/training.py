@@ -35,6 +35,7 @@ WEIGHTS = "networks.pt"
 _RATE, _RATE_TO_CONTINUE = 4e-3, 2e-3
 _WEIGHT_DECAY = 0.05
 _SAMPLES, _SAMPLE_SIDE = 6, 1200
+_STALE = ", before a later round"
 _SCORED = 40
 """Training frames that are scored where there are too few to hold any out."""
 
@@ -79,7 +80,7 @@ def finished(pair: Pair, weights: RegionWeights, material: Material, job: Job) -
     model = _model(pair, weights, material.classes, memory, material, job)
     if job.start and job.options.get("all_frames"):
         if curve := job.start.manifest.curve:
-            model.card.curve = msgspec.structs.replace(curve, footage=f"{curve.footage}, before a later round")
+            model.card.curve = msgspec.structs.replace(curve, footage=curve.footage.removesuffix(_STALE) + _STALE)
         return _with_threshold_of(job.start, model, job)
     examples, which = (material.held, "held-out") if material.held else (material.training[:_SCORED], "training")
     settings = msgspec.structs.replace(job.settings, min_score=0.0, false_alarms=None, fps=None)
