@@ -152,7 +152,7 @@ def unseen_days(test):
         "## Days that it has not seen",
         "The official split leaks: many test frames nearly repeat a training frame. Here the days "
         f"{' and '.join(region_runs.UNSEEN_DAYS)} are held out whole. That model had {region_runs.STEPS:,} steps, "
-        "about a quarter of the shipped one's. It is then continued as a user would continue the shipped bundle, with "
+        "about an eighth of the shipped one's. It is then continued as a user would continue the shipped bundle, with "
         f"`--minutes {region_runs.MINUTES}` on one thread. The shipped bundle cannot be the start, since it knows "
         "those days.",
         table(["", *HEADER], rows),
