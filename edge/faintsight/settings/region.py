@@ -10,6 +10,6 @@ from faintsight.settings.section import Section
 
 
 class RegionSettings(Section, frozen=True):
-    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.13
+    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.07
     """The first network must give a small box this score for the second to judge it."""
     max_proposals: Annotated[int, Meta(ge=1)] = 5000
