@@ -18,11 +18,11 @@ from faintsight_train.data.folder_names import (
     PICTURES,
     Key,
     key_of,
-    plain,
     role_of,
     split_in,
     split_of,
 )
+from faintsight_train.data.naming import plain
 
 TABLES = (".csv", ".tsv")
 _USUAL_NAMES = {"truth", "points", "labels", "annotations"}

@@ -25,7 +25,7 @@ class PolarityWatch:
     def inverted(self, scores: Array, scores_of_negative: Callable[[], Array]) -> bool:
         self._wait -= 1
         if not self._wait:
-            own, other = (np.count_nonzero(found >= _SURE) for found in (scores, scores_of_negative()))
+            own, other = (int(np.count_nonzero(found >= _SURE)) for found in (scores, scores_of_negative()))
             against = other >= _TIMES * own + _MORE
             self._against = 0 if own > other else self._against + against
             self._wait = _DOUBTFUL_WAIT if against and self._against < _CONVINCED else _USUAL_WAIT
