@@ -8,7 +8,7 @@ import numpy as np
 
 from faintsight.arrays import Array
 
-_SURE = 0.7
+_SURE = 0.85
 _FIRST_WAIT, _DOUBTFUL_WAIT, _USUAL_WAIT = 8, 4, 128
 """Frames from one trial to the next. A trial doubles its frame's time."""
 _TIMES, _MORE = 2, 3
