@@ -38,3 +38,9 @@ def inside(boxes: Array, x: Array, y: Array, margin: float = 0.0) -> Array:
         (np.abs(x[:, None] - boxes[:, 0]) <= half[:, 0]) & (np.abs(y[:, None] - boxes[:, 1]) <= half[:, 1])
     ).any(1)
     return within
+
+
+def jittered(boxes: Array, amount: float | Array, rng: np.random.Generator) -> Array:
+    """Boxes that are moved and resized by about `amount` of their size."""
+    change = amount * rng.standard_normal(boxes.shape)
+    return np.concatenate([boxes[:, :2] + change[:, :2] * boxes[:, 2:], boxes[:, 2:] * np.exp(1.5 * change[:, 2:])], 1)

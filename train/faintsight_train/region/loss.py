@@ -14,6 +14,7 @@ from faintsight.boxes import overlaps
 from faintsight.detectors.region.judging import CORRECTION
 from faintsight.detectors.region.picture import Picture
 from faintsight.detectors.region.proposals import CELL, USUAL_SIDE, cells_above, read_cells, size_context
+from faintsight_train.data.examples import jittered
 from faintsight_train.region.mining import false_alarms
 from faintsight_train.region.mosaics import SIDE, Mosaic, Mosaics
 from faintsight_train.region.networks import Pair
@@ -91,7 +92,7 @@ class RegionLoss:
             return total
         some = np.sort(np.resize(self._rng.permutation(len(every.boxes)), _CHIPS))
         chosen = _Chosen(*(column[some] for column in every))
-        boxes_in = _jittered(chosen.boxes, _JITTER * (self._rng.random((_CHIPS, 1)) < 0.5), self._rng)
+        boxes_in = jittered(chosen.boxes, _JITTER * (self._rng.random((_CHIPS, 1)) < 0.5), self._rng)
         chips = [_chips(mosaic, boxes_in[chosen.mosaic == number]) for number, mosaic in enumerate(batch)]
         informed = chosen.informed & (self._rng.random(_CHIPS) >= _WITHOUT_CONTEXT)
         context = features[on(chosen.mosaic), :, on(chosen.places[:, 1]), on(chosen.places[:, 0])]
@@ -120,7 +121,7 @@ class RegionLoss:
         self._mosaics.learn(mosaic, 1 - success)
 
         missed = np.flatnonzero(overlap[:, :-1].max(0, initial=0) < _MATCHED)
-        boxes = np.concatenate([found.boxes[counted], _jittered(mosaic.objects[missed], 0.12, self._rng)])
+        boxes = np.concatenate([found.boxes[counted], jittered(mosaic.objects[missed], 0.12, self._rng)])
         nearest = np.concatenate([np.where(best >= _MATCHED * 0.8, overlap.argmax(1), -1)[counted], missed])
         truth = np.concatenate([mosaic.objects, [[0, 0, 1, 1]]])[nearest]
         classes = np.append(self._mosaics.classes[mosaic.numbers], -1)[nearest]
@@ -163,11 +164,6 @@ def _box_loss(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     misfit = 1 - overlap + (moved.abs() / 2 + resized.abs() / 4).sum(1)
     # Squared at first: labels are loosely drawn, so a box that is nearly right has little left to learn.
     return 1.5 * misfit * (misfit + 0.1).clamp(max=1), overlap
-
-
-def _jittered(boxes: Array, amount: float | Array, rng: np.random.Generator) -> Array:
-    change = amount * rng.standard_normal(boxes.shape)
-    return np.concatenate([boxes[:, :2] + change[:, :2] * boxes[:, 2:], boxes[:, 2:] * np.exp(1.5 * change[:, 2:])], 1)
 
 
 def _chips(mosaic: Mosaic, boxes: Array) -> Array:

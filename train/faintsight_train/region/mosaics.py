@@ -29,7 +29,7 @@ _ENOUGH_MISTAKES = 200
 _ZOOMED, _CROWDED, _TURNED = 0.7, 0.2, 0.12
 """Shares of the cuts, at the start."""
 _FADING = (0.4, 0.9), (1.0, 0.2)
-"""Between these shares of the run, those three fall by this much: small networks must end on what they will see."""
+"""Between these shares of the run, those three fade to a fifth: small networks must end on what they will see."""
 _ZOOM = (-0.28, 0.42)
 """The log of the frame's pixels for each of the mosaic's."""
 _SMALLEST_ZOOMED = 9

@@ -9,7 +9,7 @@ import numpy as np
 
 from faintsight.arrays import Array
 from faintsight.boxes import overlaps
-from faintsight_train.data.examples import Example, inside
+from faintsight_train.data.examples import Example, inside, jittered
 from faintsight_train.region.scoring import classes_of
 
 _T = TypeVar("_T")
@@ -59,7 +59,4 @@ def unjudged(boxes: Array, example: Example) -> Array:
 
 def with_truth(proposed: Array, example: Example, copies: int, spread: float, rng: np.random.Generator) -> Array:
     """The proposals, the objects, and copies of those that are moved and resized by about `spread` of their size."""
-    boxes = np.repeat(example.objects, copies, axis=0)
-    change = rng.normal(0, spread, boxes.shape)
-    moved = np.hstack([boxes[:, :2] + change[:, :2] * boxes[:, 2:], boxes[:, 2:] * np.exp(1.5 * change[:, 2:])])
-    return np.vstack([proposed, example.objects, moved])
+    return np.vstack([proposed, example.objects, jittered(example.objects.repeat(copies, 0), spread, rng)])
