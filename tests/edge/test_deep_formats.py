@@ -142,7 +142,7 @@ def test_deep_colour_is_in_opencvs_order(tmp_path):
 def test_deep_video_is_turned_as_other_video_is(tmp_path):
     deep, plain = (pixels_of(video(tmp_path / f"{f}.mp4", "libx264", f, 90)) for f in ("yuv420p10le", "yuv422p"))
     assert (deep.dtype, plain.dtype, deep.shape) == (np.uint16, np.uint8, (3, 256, 64, 3))
-    assert np.abs(deep / 257 - plain).mean() < 3
+    assert np.abs(deep / 257 - plain[..., None]).mean() < 3
 
 
 def test_a_kit_without_the_video_reader_says_so(tmp_path):

@@ -25,7 +25,7 @@ def numbered(number):
 
 
 def number_of(frame):
-    return sum(int(frame.pixels[8, 8 * bit + 4, 1] > 128) << bit for bit in range(8))
+    return sum(int(np.atleast_3d(frame.pixels)[8, 8 * bit + 4].mean() > 128) << bit for bit in range(8))
 
 
 FRAMES = list(map(numbered, range(COUNT)))
@@ -74,6 +74,50 @@ def test_a_hole_that_the_counter_of_a_transport_stream_misses(tmp_path):
         path.write_bytes(content[: 188 * 40] + bytes(188 * packets) + content[188 * (40 + packets) :])
         frames, error = read_all(path)
         assert "lost" in error and frames[-1].index == COUNT - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.ts", "libx265"),
+        ("a.m2ts", "libx264"),
+        ("a.ts", "mpeg2video"),
+        ("a.flv", "libx264"),
+        ("a.mpg", "mpeg2video"),
+        ("a.hevc", "libx265"),
+        ("a.mjpeg", "mjpeg"),
+    ],
+)
+def test_a_stream_that_ends_in_mid_packet_is_cut_off_but_one_with_a_trailer_is_not(tmp_path, name, codec):
+    # A cut in the encoder's long note about itself would fall between two pictures.
+    settings = GOP | {"x265-params": "log-level=none:pools=none:frame-threads=1:info=0"}
+    content = encode(path := tmp_path / name, FRAMES[:20], codec, settings=settings).read_bytes()
+    for end in range(len(content) // 2 + 1, len(content), len(content) // 20):
+        path.write_bytes(content[:end])
+        frames, error = read_all(path)
+        assert frames and "cut off" in error, end
+    if path.suffix in (".ts", ".m2ts", ".mpg"):
+        path.write_bytes(content + b"LIGOGPSINFO" * 50)
+        assert not read_all(path)[1]
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixel_format", "settings"),
+    [
+        ("libx264", "yuv420p", {}),
+        ("libx264", "yuvj420p", {}),
+        ("ffv1", "gray", {}),
+        ("ffv1", "yuv444p", {"color_range": "pc"}),
+    ],
+)
+def test_video_without_colour_has_one_channel_with_the_levels_that_ffmpeg_gives(
+    tmp_path, codec, pixel_format, settings
+):
+    ramp = np.tile(np.arange(250, dtype=np.uint8), (30, 1))
+    with av.open(encode(tmp_path / "a.mkv", [ramp], codec, pixel_format, settings=settings)) as file:
+        wanted = next(file.decode()).to_ndarray(format="bgr24")[..., 1]
+    (frame,) = open_source(tmp_path / "a.mkv")
+    assert frame.pixels.shape == ramp.shape and np.abs(frame.pixels.astype(int) - wanted).max() <= 1
 
 
 def test_a_damaged_video_is_searched_to_its_end_and_named(cli, tmp_path):

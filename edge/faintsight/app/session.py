@@ -20,7 +20,6 @@ from faintsight.core.progress import tracked
 from faintsight.core.runs import Run
 from faintsight.core.signals import Stop
 from faintsight.files.output import Output
-from faintsight.link.outlets import open_links
 from faintsight.mapping.linking import with_tracks
 from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import Networks
@@ -63,8 +62,11 @@ def run(
         health.parts += [lambda: {"provider": provider, **source.marks}, *source.metrics]
         if source.feed:
             _attend(source.feed, health, stop, watchdog)
-        # First in line, so that no disk delays them.
-        sinks[:0] = stack.enter_context(open_links(settings, health.metrics, identity, source.autopilot))
+        if settings.link.udp or settings.link.mavlink:
+            from faintsight.link.outlets import open_links
+
+            # First in line, so that no disk delays them.
+            sinks[:0] = stack.enter_context(open_links(settings, health.metrics, identity, source.autopilot))
         stack.enter_context(_telling_of_failure(health))
         # This may wait for the camera, so the heartbeat must be going.
         reports = with_tracks(pipeline.reports(source), timed=bool(pipeline.settings.fps))

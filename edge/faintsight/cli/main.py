@@ -11,13 +11,11 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn, cast
 
-import cv2
-
-from faintsight.cli.options import add_subcommands
 from faintsight.core.discovery import parts_of
 from faintsight.core.errors import InputError, log, memory_for, printable
 from faintsight.core.redaction import redact
 
+_COMMANDS = "faintsight.cli.commands"
 _EXTRAS = {
     "formats": ("astropy",),
     "mavlink": ("pymavlink", "pyulog", "serial"),
@@ -52,8 +50,12 @@ class _Messages(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if words[0] in parts_of(_COMMANDS) and "numpy" not in sys.modules:
+        # These commands have threads of their own. OpenBLAS's would spin on every core, from the moment it is loaded.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     def command() -> int | None:
-        words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
         arguments = _parser(words[0]).parse_args(words)
         return cast(int | None, arguments.handler(arguments))
 
@@ -97,8 +99,10 @@ def guarded(command: Callable[[], int | None]) -> int:
 
 def _parser(first_word: str) -> argparse.ArgumentParser:
     """Loads only the command that is called, or all of them for the help."""
+    from faintsight.cli.options import add_subcommands
+
     parser = _Parser(prog="faintsight", description="Finds objects too small or too faint for ordinary detectors.")
-    modules = parts_of("faintsight.cli.commands")
+    modules = parts_of(_COMMANDS)
     if first_word not in modules:
         from importlib import metadata
 
@@ -110,6 +114,8 @@ def _parser(first_word: str) -> argparse.ArgumentParser:
 
 def _take_over_messages() -> None:
     """Our messages go to standard error. Those of OpenCV, FFmpeg and tifffile would only repeat them."""
+    import cv2
+
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):

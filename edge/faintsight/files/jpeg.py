@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +19,28 @@ _FLAT_PIXELS = 2000
 """A sound file has that many zeros only where at least this many pixels in a row are alike."""
 
 
-def fault_in(content: bytes, pixels: Array) -> str | None:
-    """What is wrong with the file that gave these pixels, if anything."""
-    from PIL import JpegImagePlugin
+class Header(NamedTuple):
+    width: int
+    height: int
+    end: int
+    """Where the picture's own data starts, which lies beyond any thumbnail's."""
+    tagged: bool
+    """It has a segment of the kinds that hold EXIF, XMP or a sensor's counts."""
+
+
+def read_header(content: bytes) -> Header | None:
+    from PIL.JpegImagePlugin import JpegImageFile
 
     stream = io.BytesIO(content)
     try:
-        JpegImagePlugin.JpegImageFile(stream)
+        jpeg = JpegImageFile(stream)
     except (OSError, SyntaxError, ValueError):
         return None
-    # Pillow stops at the picture's own data, which lies beyond any thumbnail's.
-    start = stream.tell()
+    return Header(*jpeg.size, stream.tell(), any(marker in ("APP1", "APP3") for marker, _ in jpeg.applist))
+
+
+def fault_in(content: bytes, start: int, pixels: Array) -> str | None:
+    """What is wrong with the file that gave these pixels, if anything. Its compressed data begins at `start`."""
     if not (marker := _NEXT_MARKER.search(content, start)) or content.find(_END, marker.start()) < 0:
         return "the file is cut off"
     blank = content.find(_BAD_BLOCK, start, marker.start()) >= 0 and not _has_flat_line(pixels)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import struct
@@ -39,7 +38,9 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _QUICKLY_READ = 10_000_000
 """Bytes. Of a larger file, the size in its header is checked before the rest is read."""
 COPY_AGAIN = "copy or record it again"
-FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+_PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+"""The width and the height follow."""
+_FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 """Keeps 16-bit and float pixels and applies EXIF rotation. Alpha is dropped."""
 
 
@@ -51,11 +52,11 @@ class Header(NamedTuple):
     orientation: int = 1
 
 
-def read_header(path: Path, content: bytes | None = None) -> Header | None:
+def read_header(path: Path) -> Header | None:
     """What a file says of itself without being decoded, if it is of a usual kind. Refuses one that is too large."""
     import imagesize
 
-    with blame(path, "check the path"), path.open("rb") if content is None else io.BytesIO(content) as file:
+    with blame(path, "check the path"), path.open("rb") as file:
         try:
             info = imagesize.get_info(file, dpi=False, colors=False, channels=False, exif_rotation=False)
         except (ValueError, OverflowError, OSError, struct.error):
@@ -68,32 +69,47 @@ def read_header(path: Path, content: bytes | None = None) -> Header | None:
 
 def read_picture(path: Path, holes: bool = True) -> Array:
     """A TIFF's transparent and no-data pixels are NaN. Without `holes` they stay as stored, as a mask's should."""
-    if tiff.is_tiff(path):
-        with closing(tiff.read_pages(path, holes)) as pages:
-            return next(pixels for pixels in pages if pixels is not None)
-    if path.suffix.lower() in fits.SUFFIXES:
+    return read_tagged(path, holes)[0]
+
+
+def read_tagged(path: Path, holes: bool = True) -> tuple[Array, bool]:
+    """Also whether the file may hold EXIF, XMP or a sensor's counts, which take long to look for."""
+    if path.suffix.lower() in fits.SUFFIXES and not tiff.is_tiff(path):
         with closing(fits.read_planes(path)) as planes:
-            return next(planes)
-    with blame(path, "check the path"):
-        check_bytes(path, PICTURE_FILE)
-        if path.stat().st_size > _QUICKLY_READ:
+            return next(planes), False
+    with blame(path, "check the path"), path.open("rb", buffering=0) as file:
+        if file.read(4) in tiff.STARTS:
+            return tiff.read_first(path, holes)
+        if os.fstat(file.fileno()).st_size > _QUICKLY_READ:
+            check_bytes(path, PICTURE_FILE)
             read_header(path)
-        content = path.read_bytes()
+        file.seek(0)
+        content = file.read()
     if not content:
         raise InputError(path, "the file is empty", COPY_AGAIN)
     if mstar.is_mstar(content):
         with blame(path, COPY_AGAIN, ValueError):
-            return mstar.decode_mstar(content)
+            return mstar.decode_mstar(content), False
     if _is_cut_off(content):
         raise InputError(path, "the file is cut off", COPY_AGAIN)
-    read_header(path, content)
+    if content.startswith(jpeg.START) and (header := jpeg.read_header(content)):
+        check_size(header.width, header.height, path)
+        if fault := jpeg.fault_in(content, header.end, pixels := _decoded(path, content)):
+            raise InputError(path, fault, COPY_AGAIN)
+        return pixels, header.tagged
+    if content.startswith(_PNG):
+        check_size(int.from_bytes(content[16:20], "big"), int.from_bytes(content[20:24], "big"), path)
+        return _decoded(path, content), False
+    read_header(path)
+    return _decoded(path, content), True
+
+
+def _decoded(path: Path, content: bytes) -> Array:
     with blame(path, COPY_AGAIN, cv2.error):
-        pixels: Array | None = cv2.imdecode(np.frombuffer(content, np.uint8), FULL_DEPTH)
+        pixels: Array | None = cv2.imdecode(np.frombuffer(content, np.uint8), _FULL_DEPTH)
     if pixels is None:
         raise InputError(path, "is damaged, cut off or not a picture", COPY_AGAIN)
     check_size(pixels.shape[1], pixels.shape[0], path)
-    if content.startswith(jpeg.START) and (fault := jpeg.fault_in(content, pixels)):
-        raise InputError(path, fault, COPY_AGAIN)
     return pixels
 
 
@@ -146,4 +162,5 @@ def is_litter(path: Path) -> bool:
 
 def name_of(path: Path, within: Path | None = None) -> str:
     """A file's name, or its path from the folder `within`, as valid Unicode, whatever bytes the disk holds."""
-    return os.fsencode(path.relative_to(within).as_posix() if within else path.name).decode(errors="replace")
+    name = "/".join(path.parts[len(within.parts) :]) if within else path.name
+    return os.fsencode(name).decode(errors="replace")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 import struct
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,46 +19,48 @@ from faintsight.core.errors import InputError, blame
 from faintsight.files.limits import PICTURE_FILE, check_size
 
 SUFFIXES = {".btf", ".tif", ".tiff"}
-_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DAMAGED = "it is cut off or damaged, so copy it again"
 _PREVIEW, _MASK = 1, 4
 _PHOTOMETRIC, _ORIENTATION, _NO_DATA = 262, 274, 42113
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 1, 2, 3, 5, 6, 8
 _JPEG = (6, 7)
 _ALPHAS = (1, 2)
+_METADATA = (700, 34665, 34853)
+
+
+class _Picture(NamedTuple):
+    page: Any
+    planes: int = 1
+    mask: Any = None
 
 
 def is_tiff(path: Path) -> bool:
     """By its content, since a file may have another format's ending."""
     with blame(path, "check the path"), path.open("rb") as file:
-        return file.read(4) in _STARTS
+        return file.read(4) in STARTS
 
 
 def count_pages(path: Path) -> int:
     """Without previews and masks. Whatever is missing from a file that was cut off counts as one."""
     with _opened(path) as file:
-        pages, whole = _pictures(file)
-        return sum(_planes(file, page) for page, _ in pages) + (not whole)
+        return sum(picture.planes for picture in _pictures(file))
 
 
-def read_pages(path: Path, holes: bool = True) -> Generator[Array | None, None, None]:
+def read_pages(path: Path) -> Generator[Array | None, None, None]:
     """Yields None for a damaged page and goes on; at the end it raises if there was one.
 
-    With `holes`, transparent pixels and those with the no-data value are NaN.
+    Transparent pixels and those with the no-data value are NaN.
     """
     with _opened(path) as file:
-        pages, whole = _pictures(file)
-        planes = [_planes(file, page) for page, _ in pages]
-        done, lost = 0, list[int]()
-        for (number, mask), count in zip(pages, planes, strict=True):
-            for pixels in _decoded(file, number, mask, count, holes, sum(planes) > 1):
-                if pixels is None:
-                    lost.append(done)
-                yield pixels
-                done += 1
-    if lost or not whole:
-        which = f"page {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "") if lost else f"page {done}"
-        raise InputError(path, f"{which} cannot be read" if done > 1 else "its pixels cannot be read", _DAMAGED)
+        yield from _pages(path, file, holes=True)
+
+
+def read_first(path: Path, holes: bool) -> tuple[Array, bool]:
+    """The first sound page, and whether the file has EXIF, GPS or XMP tags. Without `holes`, nothing is made NaN."""
+    with _opened(path) as file:
+        pixels = next(pixels for pixels in _pages(path, file, holes) if pixels is not None)
+        return pixels, any(tag in file.pages.first.tags for tag in _METADATA)
 
 
 @contextmanager
@@ -68,30 +72,47 @@ def _opened(path: Path) -> Iterator[Any]:
         yield file
 
 
-def _pictures(file: Any) -> tuple[list[tuple[int, int | None]], bool]:
-    """The number of each picture's page and of its mask's, and whether the chain of pages ends as it should."""
-    found: list[tuple[int, int | None]] = []
+def _pages(path: Path, file: Any, holes: bool) -> Iterator[Array | None]:
+    pictures = _pictures(file)
+    first = list(itertools.islice(pictures, 2))
+    stack = sum(picture.planes for picture in first if picture.page is not None) > 1
+    planes = (pixels for each in itertools.chain(first, pictures) for pixels in _decoded(file, each, holes, stack))
+    lost = []
+    for number, pixels in enumerate(planes):
+        if pixels is None:
+            lost.append(number)
+        yield pixels
+    if lost:
+        which = f"page {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "")
+        raise InputError(path, f"{which if number else 'its pixels'} cannot be read", _DAMAGED)
+
+
+def _pictures(file: Any) -> Iterator[_Picture]:
+    """The last has no page if the chain of pages does not end as it should."""
+    held = None
     try:
-        for number, page in enumerate(file.pages):
-            if not found or not page.subfiletype & (_PREVIEW | _MASK):
-                found.append((number, None))
+        for page in file.pages:
+            if not held or not page.subfiletype & (_PREVIEW | _MASK):
+                if held and not held.page.subfiletype & _PREVIEW:
+                    yield held
+                held = _Picture(page, _planes(file, page))
             elif page.subfiletype == _MASK:
-                found[-1] = found[-1][0], number
+                held = held._replace(mask=page)
         # tifffile takes a stack that was cut off for a shorter one.
         file.filehandle.seek(file.pages.next_page_offset)
-        following = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]
+        broken = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]
     except Exception:
-        following = True
-    if len(found) > 1 and file.pages[0].subfiletype & _PREVIEW:
-        del found[0]
-    return found, bool(found) and not following
+        broken = True
+    if held:
+        yield held
+    if broken or not held:
+        yield _Picture(None)
 
 
-def _planes(file: Any, number: int) -> int:
+def _planes(file: Any, page: Any) -> int:
     """ImageJ's stacks over 4 GB, and MetaMorph's, have one page of tags and then their pictures end to end."""
-    if number or len(file.pages) > 1:
+    if page.index or len(file.pages) > 1:
         return 1
-    page = file.pages[0]
     if not page.is_final:
         return int(page.imagedepth)
     stated = (file.imagej_metadata or {}).get("images", 1)
@@ -101,15 +122,14 @@ def _planes(file: Any, number: int) -> int:
     return int(page.imagedepth * max(min(stated, file.filehandle.size // page.nbytes + 1), 1))
 
 
-def _decoded(file: Any, number: int, mask: int | None, count: int, holes: bool, stack: bool) -> Iterator[Array | None]:
-    done = 0
+def _decoded(file: Any, picture: _Picture, holes: bool, stack: bool) -> Iterator[Array | None]:
+    (page, count, mask), done = picture, 0
     try:
-        page = file.pages[number]
         _check(file, page)
-        for bands in _bands(file, page, number, count):
+        for bands in _bands(file, page, count):
             pixels, unknown = _picture(page, bands)
-            if mask is not None and file.pages[mask].shape == pixels.shape[:2]:
-                unknown = (file.pages[mask].asarray() == 0) | (False if unknown is None else unknown)
+            if mask is not None and mask.shape == pixels.shape[:2]:
+                unknown = (mask.asarray() == 0) | (False if unknown is None else unknown)
             # All pages of a stack get one type, whether or not they have a hole.
             if holes and unknown is not None and (stack or unknown.any()):
                 pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32))
@@ -125,6 +145,8 @@ def _decoded(file: Any, number: int, mask: int | None, count: int, holes: bool, 
 def _check(file: Any, page: Any) -> None:
     import tifffile
 
+    if page is None:
+        raise ValueError("missing")
     path = file.filehandle.path
     check_size(page.imagewidth, page.imagelength, path)
     if page.nbytes > PICTURE_FILE:
@@ -132,11 +154,11 @@ def _check(file: Any, page: Any) -> None:
     if page.compression not in tifffile.TIFF.DECOMPRESSORS and (name := getattr(page.compression, "name", None)):
         cause = f"has the compression {name}, which is not read"
         raise InputError(path, cause, "convert it: gdal_translate -co COMPRESS=DEFLATE IN.tif OUT.tif")
-    if not page.size or max(np.add(page.dataoffsets, page.databytecounts, dtype=float)) > file.filehandle.size:
+    if not page.size or max(map(operator.add, page.dataoffsets, page.databytecounts)) > file.filehandle.size:
         raise ValueError("cut off")
 
 
-def _bands(file: Any, page: Any, number: int, count: int) -> Iterator[Array]:
+def _bands(file: Any, page: Any, count: int) -> Iterator[Array]:
     """Each plane as (height, width, bands), whatever the layout."""
     for later in range(count // page.imagedepth):
         if later:
@@ -144,11 +166,11 @@ def _bands(file: Any, page: Any, number: int, count: int) -> Iterator[Array]:
             stored = file.filehandle.read_array(file.byteorder + page.dtype.char, page.size)
         elif page.photometric == _YCBCR and page.compression not in _JPEG:
             # tifffile leaves subsampled colour to others.
-            (colour,) = cv2.imreadmulti(file.filehandle.path, number, 1, flags=cv2.IMREAD_UNCHANGED)[1]
+            (colour,) = cv2.imreadmulti(file.filehandle.path, page.index, 1, flags=cv2.IMREAD_UNCHANGED)[1]
             stored = colour[..., 2::-1]
         else:
             stored = page.asarray(maxworkers=1)
-        for plane in np.moveaxis(stored.reshape(page.shaped), 0, -1):
+        for plane in stored.reshape(page.shaped).transpose(1, 2, 3, 4, 0):
             yield plane.reshape(page.imagelength, page.imagewidth, -1)
 
 

@@ -48,7 +48,7 @@ def _contents(folder: Path, one_sequence: bool) -> tuple[list[Path], list[Path],
     card = inside or any(path.name.lower() == _DCIM and path.is_dir() for path in top)
     photos, videos, others = list[Path](), list[Path](), list[Path]()
     for path in _on_card(top) if card else top:
-        kind, below = "" if path.is_dir() else path.suffix.lower(), path.relative_to(folder).parts
+        kind, below = "" if path.is_dir() else path.suffix.lower(), path.parts[len(folder.parts) :]
         # Outside DCIM, some cameras keep videos, but pictures there are thumbnails.
         wanted = inside or len(below) == 1 or below[0].lower() == _DCIM
         (photos if kind in pictures.SUFFIXES and wanted else videos if kind in _VIDEOS else others).append(path)

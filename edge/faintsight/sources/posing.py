@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict, replace
 
@@ -15,13 +15,15 @@ from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.core.pose import Pose
 from faintsight.geo.clock import SystemClock
-from faintsight.geo.flight_log import FlightLog, Footage
 from faintsight.geo.locator import lack, lacks
 from faintsight.geo.logs.beside import logs_beside, other_logs
 from faintsight.geo.photo_glitches import without_glitches
 from faintsight.settings import Settings
 from faintsight.settings.geo import GeoSettings
 from faintsight.sources.base import Source
+
+if TYPE_CHECKING:
+    from faintsight.geo.flight_log import FlightLog
 
 _Reading = Callable[[Frame], tuple[Pose | None, float | None]]
 _PATIENCE_SECONDS = 3.0
@@ -83,13 +85,13 @@ def _joined(frame: Frame, logged: Pose | None, utc: float | None) -> tuple[Pose 
 def _flight(source: Source, geo: GeoSettings, among_others: bool) -> FlightLog | None:
     """Of the logs that bear the footage's name, the first that has angles. Any other is named."""
     if geo.log:
-        return FlightLog(Path(geo.log), geo, Footage(source.fps, source.length, source.live, among_others))
+        return _read_log(Path(geo.log), source, geo, among_others)
     if source.live or not os.path.exists(source.name):  # noqa: PTH110 (Path.exists raises for a very long name)
         return None
     footage, chosen, faults = Path(source.name), None, []
     for path in (named := list(logs_beside(footage))):
         try:
-            flight = FlightLog(path, geo, Footage(source.fps, source.length))
+            flight = _read_log(path, source, geo)
         except InputError as error:
             faults.append(error)
             continue
@@ -105,6 +107,12 @@ def _flight(source: Source, geo: GeoSettings, among_others: bool) -> FlightLog |
     if unused := unused + ([] if chosen and chosen.aimed else other_logs(footage)):
         _name_unused(source, unused)
     return chosen
+
+
+def _read_log(path: Path, source: Source, geo: GeoSettings, among_others: bool = False) -> FlightLog:
+    from faintsight.geo.flight_log import FlightLog, Footage
+
+    return FlightLog(path, geo, Footage(source.fps, source.length, source.live, among_others))
 
 
 def _name_unused(source: Source, logs: list[Path]) -> None:

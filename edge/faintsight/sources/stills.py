@@ -11,7 +11,7 @@ from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.core.parallel import in_order
 from faintsight.files import fits, tiff
-from faintsight.files.pictures import name_of, read_picture
+from faintsight.files.pictures import name_of, read_tagged
 from faintsight.files.radiometric import read_counts
 from faintsight.geo.photo import read_photo_pose
 from faintsight.sources.base import Source
@@ -71,6 +71,9 @@ def _pages(path: Path, pages: Iterator[Array | None], name: str | None) -> Gener
 
 
 def _still(path: Path, name: str) -> Frame:
-    pixels = read_picture(path)
-    pose, utc = read_photo_pose(path)
-    return Frame(pixels, name=name, counts=read_counts(path, pixels), pose=pose, utc=utc, path=path)
+    pixels, tagged = read_tagged(path)
+    frame = Frame(pixels, name=name, path=path)
+    if tagged:
+        frame.pose, frame.utc = read_photo_pose(path)
+        frame.counts = read_counts(path, pixels)
+    return frame

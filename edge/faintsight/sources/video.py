@@ -6,6 +6,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -26,6 +27,8 @@ BARE_SUFFIXES = {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
 _BARE_FORMATS = ("h264", "hevc", "mjpeg", "image2", "_pipe")
 _TEXT_AS_VIDEO = ("tty", "bin", "xbin", "adf", "idf")
 _COVER_PICTURE = 0x400
+_PLANAR = {"gray", *(f"yuv{full}{sampling}p" for full in ("", "j") for sampling in (420, 422, 444))}
+_FULL_RANGE = 2
 _CONVERT = "convert it to MP4, TIFF or .npy with the program that made it"
 
 
@@ -72,14 +75,35 @@ def _open(path: Path) -> Any:
 def _frames(path: Path, file: Any, decoding: Decoding) -> Generator[Frame, None, None]:
     from av.video.reformatter import VideoReformatter
 
-    converter = VideoReformatter()
+    converter, grey = VideoReformatter(), True
     with file:
         for frame, index, t, damaged in decoding.frames():
             check_size(frame.width, frame.height, path)
+            # Once there was colour, a black frame does not change the number of channels back.
+            grey = grey and _is_grey(frame)
             turns = round(frame.rotation / 90) % 4
-            pixels = np.ascontiguousarray(np.rot90(_pixels(frame, converter), turns))
+            pixels = _luma(frame) if grey else _pixels(frame, converter)
+            pixels = np.ascontiguousarray(np.rot90(pixels, turns) if turns else pixels)
             interlaced = bool(frame.interlaced_frame) and turns % 2 == 0
             yield Frame(pixels, index, t, path=path, interlaced=interlaced, damaged=damaged)
+
+
+def _is_grey(frame: Any) -> bool:
+    """Whether it has 8 bits and no colour at all, as thermal video mostly does."""
+    return frame.format.name in _PLANAR and all(
+        cv2.minMaxLoc(_plane(chroma))[:2] == (128, 128) for chroma in frame.planes[1:]
+    )
+
+
+def _luma(frame: Any) -> Array:
+    luma, name = _plane(frame.planes[0]), frame.format.name
+    if frame.color_range == _FULL_RANGE or name.startswith(("gray", "yuvj")):
+        return luma.copy()
+    return cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
+
+
+def _plane(plane: Any) -> Array:
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
 
 
 def _pixels(frame: Any, converter: Any) -> Array:

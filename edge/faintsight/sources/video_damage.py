@@ -6,15 +6,17 @@ the container or the decoder shows a fault at the same place.
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from faintsight.core.errors import InputError
 from faintsight.files.pictures import COPY_AGAIN
+from faintsight.sources.video_tail import SYNC, TS_PACKET_SIZES, ends_mid_packet, hevc_picture_is_cut
 
 _REORDERED = 16
 """How many frames a fault may lie from the pause that it causes, since frames are not stored in the order shown."""
@@ -57,9 +59,11 @@ class Decoding:
         """How far the packets of any stream reach, in seconds."""
         self._reached = 0
         """The byte at which the last packet ended."""
+        self._begun = 0
+        """The byte at which the furthest packet began."""
         self._breaks: deque[tuple[bool, bool]] = deque(maxlen=3)
         """Whether each of the newest packets follows a broken count, and whether it is a key frame."""
-        self._cut = False
+        self._unreadable = self._ends_mid_packet = False
 
     def frames(self) -> Iterator[Decoded]:
         """Raises at the end if anything was lost."""
@@ -111,7 +115,12 @@ class Decoding:
         codec = self._stream.codec_context
         # A packet's mark goes with its frame.
         codec.copy_opaque = True
-        for packet in self._packets():
+        keys: deque[Any] = deque(maxlen=2)
+        for packet, following in itertools.pairwise(itertools.chain(self._packets(), [None])):
+            if following is None and self._is_unfinished(packet, keys):
+                packet.opaque = self._ends_mid_packet = True
+            if packet.is_keyframe:
+                keys.append(packet)
             if codec.name in _H26X and packet.pts is not None and self._format != "avi" and not packet.is_discard:
                 self._given.append(float(packet.pts * packet.time_base))
             if codec.name in _H26X and self._has_hole(packet):
@@ -130,6 +139,12 @@ class Decoding:
             yield from codec.decode(None)
         except av.FFmpegError:
             self._failed += 1
+
+    def _is_unfinished(self, last: Any, keys: Iterable[Any]) -> bool:
+        if ends_mid_packet(self._path, self._format, self._begun):
+            return True
+        hevc = self._stream.codec_context.name == "hevc" and self._format in ("hevc", "mpegts")
+        return hevc and hevc_picture_is_cut(list(map(bytes, keys)), bytes(last))
 
     def _has_hole(self, packet: Any) -> bool:
         """Of a kind that the decoder may not notice."""
@@ -152,12 +167,13 @@ class Decoding:
                 self._suspect(previous or packet)
                 self._suspect(packet)
             self._reached = packet.pos + packet.size if packet.pos else 0
+            self._begun = max(self._begun, packet.pos or 0)
             if packet.stream_index == self._stream.index:
                 if self._format == "mpegts" and previous and self._lost_sync(previous, packet):
                     self._suspect(previous)
                     self._suspect(packet)
                 # Joining two transport streams marks a sound packet as corrupt.
-                self._cut |= packet.is_corrupt and self._format != "mpegts"
+                self._unreadable |= packet.is_corrupt and self._format != "mpegts"
                 previous = packet
                 yield packet
 
@@ -169,7 +185,7 @@ class Decoding:
                 yield from (packet for packet in self._file.demux() if packet.size)
                 return
             except av.FFmpegError:
-                self._cut = True
+                self._unreadable = True
             except IndexError:
                 # PyAV's answer to a stream that appeared in mid-file, once the file has ended.
                 return
@@ -183,7 +199,7 @@ class Decoding:
         with self._path.open("rb") as file:
             file.seek(previous.pos)
             between = file.read(min(packet.pos - previous.pos, _MOST_CHECKED_BYTES))
-        return not any(set(between[first::length]) == {0x47} for first in (0, 4) for length in (188, 192, 204))
+        return not any(set(between[first::length]) == {SYNC} for first in (0, 4) for length in TS_PACKET_SIZES)
 
     def _suspect(self, packet: Any) -> None:
         if (ticks := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
@@ -215,9 +231,9 @@ class Decoding:
             causes.append(f"{_frames(self._failed)} lost")
         if self._spoiled:
             causes.append(f"{_frames(self._spoiled)} spoiled")
-        if last < 0 or self._is_cut_off():
+        if last < 0 or self._ends_mid_packet or self._is_cut_off():
             causes.append(f"it ends after {last + 1} frames")
-        elif self._cut and not causes:
+        elif self._unreadable and not causes:
             causes.append("a part of it cannot be read")
         if causes:
             raise InputError(self._path, f"the video is damaged or cut off: {', '.join(causes)}", COPY_AGAIN)

@@ -18,14 +18,11 @@ from faintsight.core.runs import Run
 from faintsight.core.signals import Stop, stop_on_signals
 from faintsight.files.output import STANDARD_OUTPUT, Output, check_outputs
 from faintsight.files.pictures import name_of
-from faintsight.mapping.search import Search
 from faintsight.models.bundle import Bundle, open_bundle
 from faintsight.settings import Settings
 from faintsight.sinks import Sink
 from faintsight.sinks.draw import drawing_output, open_drawing
 from faintsight.sinks.jsonl import JsonLines
-from faintsight.sinks.search import SearchFiles, search_outputs
-from faintsight.sinks.tracks import TrackFile, tracks_output
 from faintsight.sources import Source, open_with
 from faintsight.sources.recording import files_of_recordings, is_recording
 
@@ -99,14 +96,17 @@ def _search(arguments: argparse.Namespace, bundle: Bundle, settings: Settings, s
 
 
 def _check_outputs(arguments: argparse.Namespace, settings: Settings, footage: list[Path], live: bool = False) -> None:
-    """A new output has a line here, and one in `_sinks`."""
+    """A new output has a line here, and one in `_sinks`. Maps are imported only if one is wanted."""
     outputs = [
         Output("--jsonl", arguments.jsonl, stream=True),
-        tracks_output(arguments.tracks),
-        *search_outputs(arguments.coverage, arguments.report),
         drawing_output(arguments.draw),
         session.recording_output(settings, arguments.record, live),
     ]
+    if arguments.tracks or arguments.coverage or arguments.report:
+        from faintsight.sinks.search import search_outputs
+        from faintsight.sinks.tracks import tracks_output
+
+        outputs[1:1] = [tracks_output(arguments.tracks), *search_outputs(arguments.coverage, arguments.report)]
     inputs = chain(footage, options.inputs_of(arguments.config, settings, arguments.bundle))
     check_outputs(outputs, inputs, arguments.overwrite)
 
@@ -117,8 +117,13 @@ def _sinks(
     """None of them touches the disk before its first frame."""
     yield from _lines(arguments, settings, identity.id if settings.link.udp else None)
     if arguments.tracks:
+        from faintsight.sinks.tracks import TrackFile
+
         yield TrackFile(arguments.tracks, identity.id)
     if arguments.coverage or arguments.report:
+        from faintsight.mapping.search import Search
+        from faintsight.sinks.search import SearchFiles
+
         search = Search(
             source.name if source.live else name_of(Path(source.name).resolve()),
             Path(arguments.bundle).name,
