@@ -1,4 +1,10 @@
-"""The experiments of Hao, Bai and Zhang: KNN against an SVM on radar chips, after each of eight preparations."""
+"""The experiments of Hao, Bai and Zhang: KNN against an SVM on radar chips, after each of eight preparations.
+
+Our copy of the paper lacks its tables and settings. So the tables' layout, k, the linear SVM with a cost of 1 on
+standardised pixels, the crop to the middle half, the filters' sizes, the wavelet and the added noise are our
+reconstruction. So is the Mahalanobis distance, which uses the covariance of all training chips. With more pixels than
+chips that is mostly noise, and its column is near chance; `train` puts PCA before it.
+"""
 
 from __future__ import annotations
 

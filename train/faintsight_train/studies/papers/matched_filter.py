@@ -1,6 +1,8 @@
 """The experiment of Chi, Xu and Li (2016), doi:10.16526/j.cnki.11-4762/tp.2016.03.043.
 
-The paper's frame is not public and its formulas were not available, so the details are our reconstruction.
+The paper's frame is not public and its formulas were not available. These parts are our reconstruction: that its 15
+taps run along rows, that the local mean is subtracted, that an object's own pixels are left out of SCNR, the two rounds
+of fitting, and the 16-bit scale. The 2-D templates, and all that `point` does after CFAR, are our own.
 """
 
 from __future__ import annotations

@@ -1,4 +1,20 @@
-"""The experiments of Wu, Zheng, Niu and Yang (2019), doi:10.19665/j.issn1001-2400.2019.04.022."""
+"""The experiments of Wu, Zheng, Niu and Yang (2019), doi:10.19665/j.issn1001-2400.2019.04.022.
+
+Their method looks for a pulse in each pixel's series: the distance, in a kernel's feature space, between a segment and
+delayed ones, taken again on its own output for further passes. Our copy lacks most formulas, so the rivals and these
+parts are our reconstruction:
+
+- The kernel is a weighted sum of a triangular and a Laplacian kernel on single samples, averaged over the segment.
+  It meets the paper's three conditions and Mercer's, as a Gaussian does too.
+- The detector's noise model brings each series to unit noise, and a fitted number of passes is the stop rule.
+- SNR is mean pulse power over noise power, for a Gaussian pulse whose Ns samples span six deviations.
+
+We add summing, smoothing, taking a polynomial off each block, and comparing with several delays on both sides.
+
+The kernel is no stage of the default method. As a proposer it passes fewer of a fast mover's steps than the step's own
+value does, and more of a slow one's. But the search needs only one peak on a path, so even proposing every peak helps
+only movers at the very limit, while the kernel takes longer than the whole default and needs later steps.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""A small CNN, trained to classify warped boxes. Its last hidden layer is the feature."""
+"""A small CNN, trained to classify warped boxes. Its last hidden layer is the feature.
+
+R-CNN's own network is far larger, and pretrained on ImageNet. This one starts from nothing, so it needs no download.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 Edges at several scales give a watershed, whose basins merge into a hierarchy. Its regions, and the pairs of them that
 touch, are ranked by a random forest.
+
+Unlike the paper's, it has one hierarchy, and no spectral edges, triples or quadruples.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Selective Search (Uijlings et al., 2013): segments merge by likeness of colour and texture, by size and by fit."""
+"""Selective Search (Uijlings et al., 2013): segments merge by likeness of colour and texture, by size and by fit.
+
+Unlike the paper's, it builds one hierarchy only.
+"""
 
 from __future__ import annotations
 
