@@ -4,7 +4,7 @@ import pytest
 
 import faintsight
 from faintsight import InputError, Status
-from faintsight.detectors.point.ranking import suppress
+from faintsight.detectors.point.candidate import suppress
 from faintsight.models.bundle import open_bundle, settings_for
 from faintsight.pipeline import Pipeline
 from faintsight.sim.scene import Truth
@@ -156,7 +156,7 @@ def test_suppression_equals_the_plain_greedy_rule():
         apart = np.maximum(abs(x[kept] - x[index]), abs(y[kept] - y[index]))
         if (apart >= reach[kept] + reach[index]).all():
             kept.append(index)
-    assert suppress(x, y, reach).tolist() == kept
+    assert list(suppress(zip(x, y, reach, strict=True))) == kept
 
 
 def test_a_large_frame_finds_what_its_tiles_do():

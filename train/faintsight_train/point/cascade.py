@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from faintsight.core.arrays import Array
 from faintsight.detectors.point.chips import CONTEXT, SIDE, VIEW_LEVELS, cut
+from faintsight.detectors.point.look_alikes import SPECK
 from faintsight.detectors.point.proposer import FilterWeights, Proposer
-from faintsight.detectors.point.second_stage import LOGITS, SPECK
+from faintsight.detectors.point.second_stage import LOGITS
 from faintsight.settings import PointSettings
 from faintsight_train.data.examples import inside
 from faintsight_train.job import Job

@@ -18,6 +18,8 @@ _CELL = (8, 4, 4, 4)
 _CLUTTER_CELLS = (5, 5)
 _FLOOR_STEPS = 0.3
 """Clutter never counts as less than this many grey levels: the noise of rounding."""
+_ZERO = np.zeros(4)
+"""As OpenCV takes a scalar."""
 
 
 class Peaks(NamedTuple):
@@ -51,11 +53,10 @@ class FilterBank:
         self._limit = np.zeros((len(pyramid.atlas) // BAND, pyramid.atlas.shape[1]), np.float32)
         self._limits = pyramid.views(self._limit, BAND)
         self._sizes = [np.empty(response[::2].shape, np.float32) for response in self._responses]
-        self._above = np.empty((len(self._limit), BAND, pyramid.atlas.shape[1]), bool)
+        self._above = np.empty(pyramid.atlas.shape, np.uint8)
         self._typical, self._threshold = np.empty(len(self._templates), np.float32), 1.0
         stride = pyramid.atlas.shape[1]
-        before = np.array([-stride - 1, -stride, -stride + 1, -1])
-        self._before, self._after = before[:, None], -before[:, None]
+        self._square = (stride * np.arange(-1, 2)[:, None] + np.arange(-1, 2)).reshape(9, 1)
 
     def peaks(self, threshold: float) -> Peaks:
         """Peaks of the loaded frame that exceed `threshold` standard deviations of local clutter."""
@@ -63,7 +64,7 @@ class FilterBank:
         for level, template in enumerate(self._templates):
             response, limit = self._responses[level], self._limits[level]
             cv2.filter2D(self.pyramid.levels[level], -1, template, response)
-            clutter = _local_mean(np.abs(response[::2], out=self._sizes[level]), _CELL[level])
+            clutter = _local_mean(cv2.absdiff(response[::2], _ZERO, self._sizes[level]), _CELL[level])
             clutter *= _MEAN_TO_SIGMA * threshold
             clutter += _FLOOR_STEPS * threshold * self.pyramid.resolution / (1 + level)
             cv2.resize(clutter, limit.shape[::-1], limit)
@@ -79,17 +80,19 @@ class FilterBank:
         return self._above_limit()
 
     def _above_limit(self) -> Peaks:
-        np.greater(self._response.reshape(self._above.shape), self._limit[:, None], out=self._above)
-        (place,) = self._above.ravel().nonzero()
-        flat = self._response.ravel()
-        value = flat.take(place)
+        for first in range(BAND):
+            cv2.compare(self._response[first::BAND], self._limit, cv2.CMP_GT, self._above[first::BAND])
+        above = cv2.findNonZero(self._above)
+        column, row = np.empty((2, 0), np.intp) if above is None else above.reshape(-1, 2).T.astype(np.intp)
+        place = row * self._response.shape[1] + column
+        square = self._response.take(place + self._square)
+        value = square[4]
         # Strict on one side only, so that a plateau gives one peak.
-        is_peak = (value > flat.take(place + self._before).max(0)) & (value >= flat.take(place + self._after).max(0))
-        place = place[is_peak]
-        row, column = np.divmod(place, self._response.shape[1])
+        (peak,) = ((value > square[:4].max(0)) & (value >= square[5:].max(0))).nonzero()
+        row, column = row[peak], column[peak]
         levels, x, y = self.pyramid.locate(row, column)
         clutter = self._limit[row // BAND, column] / self._threshold
-        return Peaks(place, levels, x, y, value[is_peak], clutter, self._typical[levels])
+        return Peaks(place[peak], levels, x, y, value[peak], clutter, self._typical[levels])
 
 
 def unit_template(template: Array) -> Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import cv2
@@ -11,86 +12,56 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.detectors.point.pyramid import Pyramid
 
-_RADII = np.array([3, 6, 10, 15])
+_RADII = (3, 6, 10, 15)
 """Half the side of the neighbourhood, for objects of each pyramid level. 3 is the paper's 7x7."""
 _OUTLINE = 0.35
 """An object ends where it falls to this share of its contrast."""
 _SKIRT = np.ones((3, 3), np.uint8)
+_MARK_CONNECTED = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
 
 
 class Measures(NamedTuple):
-    x: Array
-    y: Array
-    w: Array
-    h: Array
-    scnr: Array
+    x: float
+    y: float
+    w: float
+    h: float
+    scnr: float
     """(peak - local mean) / local standard deviation, with the object's own pixels left out of both."""
 
 
-def level_for(size: Array) -> Array:
+def level_for(size: float) -> int:
     """The level whose neighbourhood holds an object of this diameter."""
-    level: Array = np.searchsorted(_RADII[:-1], size * 0.5 + 1.5)
-    return level
+    return bisect_left(_RADII[:-1], size * 0.5 + 1.5)
 
 
-def measure(pyramid: Pyramid, x: Array, y: Array, level: Array) -> Measures:
-    """Measures at whole pixels (x, y). All objects of a call share one neighbourhood array."""
-    if not len(x):
-        return Measures(*np.empty((5, 0)))
-    radius = _RADII[level]
-    half = int(radius.max())
-    side = 2 * half + 1
-    along, distance = _grid(half)
-    chips = pyramid.chips(0, x, y, side).reshape(len(x), -1)
-    inside = (distance <= radius[:, None]) & (chips == chips)
-    chips[~inside] = 0
-    background = _mean(chips, inside & (distance == radius[:, None]))
-    core = np.where(inside & (distance <= level[:, None] + 1), chips, -np.inf)
-    seed, rows = core.argmax(1), np.arange(len(x))
-    peak = core[rows, seed]
-    excess = chips - (background + _OUTLINE * (peak - background))[:, None]
-    body = _joined(inside & (excess > 0), seed, side)
-    body[rows, seed] = True
+def measure(pyramid: Pyramid, x: int, y: int, level: int) -> Measures:
+    picture, radius = pyramid.levels[0], _RADII[level]
+    patch, left, top = _around(picture, x, y, radius)
+    core, core_left, core_top = _around(picture, x, y, level + 1)
+    _, peak, _, (column, row) = cv2.minMaxLoc(core)
+    seed = core_left + column - left, core_top + row - top
+    depth = (1 - _OUTLINE) * (peak - _ring_mean(patch, _around(picture, x, y, radius - 1)[0]))
 
-    weight = (np.maximum(excess, 1e-9) * body).reshape(-1, side, side)
-    total = weight.sum((1, 2))
-    shape = body.reshape(-1, side, side)
-    skirt = cv2.dilate(_stacked(body, side), _SKIRT).reshape(len(x), side + 1, side)[:, :side]
-    around = inside & (skirt.reshape(len(x), -1) == 0)
-    mean = _mean(chips, around)
-    deviation = np.sqrt(_mean((chips - mean[:, None]) ** 2, around) + pyramid.resolution**2 / 12)
-    return Measures(
-        x + weight.sum(1) @ along / total,
-        y + weight.sum(2) @ along / total,
-        shape.any(1).sum(1),
-        shape.any(2).sum(1),
-        (peak - mean) / deviation,
-    )
+    marked = np.zeros((patch.shape[0] + 2, patch.shape[1] + 2), np.uint8)
+    body = marked[1:-1, 1:-1]
+    (across, down), width, height = map(float, seed), 1, 1
+    if depth > 0:
+        width, height = cv2.floodFill(patch, marked, seed, (0,), (depth,), (math.inf,), _MARK_CONNECTED)[3][2:]
+        moments = cv2.moments((patch - (peak - depth)) * body)
+        if moments["m00"]:
+            across, down = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+    body[seed[::-1]] = 1
+
+    mean, deviation = cv2.meanStdDev(patch, mask=1 - cv2.dilate(body, _SKIRT))
+    noise = math.sqrt(deviation.item() ** 2 + pyramid.resolution**2 / 12)
+    return Measures(left + across, top + down, width, height, (peak - mean.item()) / noise)
 
 
-@lru_cache
-def _grid(half: int) -> tuple[Array, Array]:
-    """The offsets along a side of the neighbourhood, and each pixel's ring."""
-    along = np.arange(-half, half + 1, dtype=np.float32)
-    return along, np.maximum(np.abs(along), np.abs(along)[:, None]).ravel()
+def _around(picture: Array, x: int, y: int, radius: int) -> tuple[Array, int, int]:
+    """The part of a square that lies in the picture, with its left column and its top row."""
+    left, top = max(x - radius, 0), max(y - radius, 0)
+    return picture[top : y + radius + 1, left : x + radius + 1], left, top
 
 
-def _mean(values: Array, where: Array) -> Array:
-    weight = where.astype(np.float32)
-    mean: Array = (values * weight).sum(1) / np.maximum(weight.sum(1), 1)
-    return mean
-
-
-def _stacked(masks: Array, side: int) -> Array:
-    """The masks as one tall picture with an empty row after each, so that one OpenCV call serves all."""
-    tall = np.zeros((len(masks), (side + 1) * side), np.uint8)
-    tall[:, : side * side] = masks
-    return tall.reshape(-1, side)
-
-
-def _joined(masks: Array, seed: Array, side: int) -> Array:
-    """The part of each mask that is connected to its seed."""
-    _, labels = cv2.connectedComponentsWithAlgorithm(_stacked(masks, side), 8, cv2.CV_32S, cv2.CCL_WU)
-    labels = labels.reshape(len(masks), -1)[:, : side * side]
-    joined: Array = masks & (labels == labels[np.arange(len(masks)), seed][:, None])
-    return joined
+def _ring_mean(outer: Array, inner: Array) -> float:
+    return float(cv2.sumElems(outer)[0] - cv2.sumElems(inner)[0]) / max(outer.size - inner.size, 1)

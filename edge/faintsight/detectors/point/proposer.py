@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.detectors.point.candidate import suppress
 from faintsight.detectors.point.filter_bank import FilterBank, Peaks
 from faintsight.detectors.point.pyramid import LEVELS, Pyramid
-from faintsight.detectors.point.ranking import FEATURES, describe, distinct, logits
+from faintsight.detectors.point.ranking import FEATURES, describe, logits
 
 VIEW = (512, 640)
 """The counts of proposals and of objects are for a frame of this size. A larger one gets more in proportion."""
@@ -21,6 +23,8 @@ _STRICTER, _STRICTEST = 0.5, 1.0
 """Each further one needs a logit this much higher, up to a limit, so that heavy clutter stays cheap."""
 _MOST_DOUBTFUL = 32
 """Peaks, over all levels. The rising gate lets no more than these through below its limit."""
+_REACH = np.array([0.7, 0.8, 1.3, 3.0])
+"""Half the side, in frame pixels, of the square that a peak of each level claims for itself."""
 
 
 class FilterWeights(msgspec.Struct, frozen=True):
@@ -51,10 +55,6 @@ class Proposals(NamedTuple):
     def take(self, which: Array | slice) -> Proposals:
         return Proposals(self.peaks.take(which), self.features[:, which], self.logits[which])
 
-    def joined(self, other: Proposals) -> Proposals:
-        peaks = Peaks(*map(np.concatenate, zip(self.peaks, other.peaks, strict=True)))
-        return Proposals(peaks, np.hstack([self.features, other.features]), np.r_[self.logits, other.logits])
-
     def best_at(self, places: Array, taken: Proposals) -> list[int]:
         """Indices of the best within reach of each place that has none of `taken` within reach."""
         best = set()
@@ -70,7 +70,13 @@ class Proposals(NamedTuple):
 
     def best(self, count: int) -> Proposals:
         """What is left of the best `count` peaks when each object keeps only its best level. Best first."""
-        return self.take(distinct(self.peaks, np.argsort(-self.logits, kind="stable")[:count]))
+        return self.take(np.fromiter(self.distinct(count), np.intp))
+
+    def distinct(self, count: int) -> Iterator[int]:
+        """The indices of `best`."""
+        order, peaks = (-self.logits).argsort()[:count], self.peaks
+        squares = zip(peaks.x[order].tolist(), peaks.y[order].tolist(), _REACH[peaks.level[order]].tolist(), strict=True)
+        return map(order.tolist().__getitem__, suppress(squares))
 
 
 class Proposer:
@@ -110,6 +116,10 @@ class Proposer:
         """Those that pass the gate, best first."""
         likely = int(np.count_nonzero(proposals.logits > _STRICTEST))
         views = max(self.pyramid.levels[0].size / (VIEW[0] * VIEW[1]), 1.0)
-        best = proposals.best(min(max(likely, int(_MOST_DOUBTFUL * views)), most_peaks))
-        needed = np.minimum(self._gate + _STRICTER * (np.arange(len(best.logits)) / views - _ALWAYS), _STRICTEST)
-        return best.take(slice(max(int(_ALWAYS * views), int(np.count_nonzero(best.logits > needed)))))
+        passed: list[int] = []
+        for index in proposals.distinct(min(max(likely, int(_MOST_DOUBTFUL * views)), most_peaks)):
+            needed = min(self._gate + _STRICTER * (len(passed) / views - _ALWAYS), _STRICTEST)
+            if len(passed) >= int(_ALWAYS * views) and proposals.logits.item(index) <= needed:
+                break
+            passed.append(index)
+        return proposals.take(np.array(passed, np.intp))

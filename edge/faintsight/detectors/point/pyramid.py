@@ -57,8 +57,8 @@ class Pyramid:
         level = self.left[1:].searchsorted(column, "right") * (row >= self.top[1])
         return level, (column - self.left[level]) << level, (row - self.top[level]) << level
 
-    def chips(self, level: int, x: Array, y: Array, side: int) -> Array:
-        """(n, side, side) copies around whole frame pixels; NaN beyond the frame. `side` is odd."""
+    def chips(self, level: int | Array, x: Array, y: Array, side: int) -> Array:
+        """Copies around whole frame pixels, with NaN beyond the frame. `side` is odd; the rest are broadcast."""
         if side not in self._windows:
             self._windows[side] = sliding_window_view(self.atlas, (side, side))
         half = (1 << level) >> 1

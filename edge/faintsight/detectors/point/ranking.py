@@ -23,8 +23,6 @@ FEATURES = (
 )
 _RING_RADII = (3, 6)
 _RING_POINTS = 20
-_REACH = np.array([0.7, 0.8, 1.3, 3.0])
-"""Half the side, in frame pixels, of the square that a peak of each level claims for itself."""
 
 
 @lru_cache(maxsize=8)
@@ -61,29 +59,5 @@ def describe(pyramid: Pyramid, peaks: Peaks) -> Array:
 
 def logits(features: Array, level: Array, weights: Array) -> Array:
     """Applies `weights`, which holds one row of len(FEATURES) for each level."""
-    logits: Array = (weights.take(level, axis=0) * features.T).sum(1)
+    logits: Array = np.einsum("nf,fn->n", weights.take(level, axis=0), features)
     return logits
-
-
-def suppress(x: Array, y: Array, reach: Array) -> Array:
-    """Indices of the points, given best first, whose squares touch that of no better one."""
-    # A sweep from left to right finds the few pairs that touch, so the time is not quadratic.
-    order = (x - reach).argsort()
-    left = (x - reach)[order]
-    later = left.searchsorted(left + 2 * reach[order]) - np.arange(1, len(x) + 1)
-    first = np.arange(len(x)).repeat(later)
-    if not len(first):
-        return np.arange(len(x))
-    one, other = order[first], order[first + 1 + np.arange(len(first)) - (later.cumsum() - later).repeat(later)]
-    touch = np.abs(y[one] - y[other]) < reach[one] + reach[other]
-    kept = [True] * len(x)
-    for better, worse in sorted(map(sorted, zip(one[touch].tolist(), other[touch].tolist(), strict=True))):
-        if kept[better]:
-            kept[worse] = False
-    return np.flatnonzero(kept)
-
-
-def distinct(peaks: Peaks, order: Array) -> Array:
-    """NMS by distance: the part of `order` (best first) that is left when each object keeps only its best level."""
-    kept: Array = order[suppress(peaks.x[order], peaks.y[order], _REACH[peaks.level[order]])]
-    return kept

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.detections import score_of
+from faintsight.core.detections import SCORE_DECIMALS, logit_of
+from faintsight.detectors.point.candidate import Candidate, ramp, suppress
+from faintsight.detectors.point.look_alikes import weigh_look_alikes
 from faintsight.detectors.point.measure import level_for, measure
 from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
 from faintsight.detectors.point.pyramid import LEVELS
-from faintsight.detectors.point.ranking import suppress
-from faintsight.detectors.point.second_stage import SecondStage, among_look_alikes, still_finding
+from faintsight.detectors.point.second_stage import SecondStage
 from faintsight.settings import Settings
 
 _SIGNS = {"bright": (1,), "dark": (-1,), "both": (1, -1)}
-_FURTHER = 8
+_FURTHER, _SHORTEST_TAIL = 8, 7
+_WORTH_GOING_ON = (0.15, 0.5)
+"""For going further down the ranking, the user's threshold counts within these bounds."""
 _AGREEMENT = ((2.5, 4.0), (2.0, 1.0))
-"""By the object's size: within so many pixels of the network's centre, the measured centroid is the finer ."""
+"""By the object's size: within so many pixels of the network's centre, the measured centroid is the finer."""
 
 
 class Candidates(NamedTuple):
-    """Parallel arrays."""
+    """Parallel arrays, with the fields of `Candidate`."""
 
     x: Array
     y: Array
@@ -31,9 +36,12 @@ class Candidates(NamedTuple):
     scnr: Array
     logit: Array
     lift: Array
-    """What the logit gains once the candidate is known to be no defect of the sensor."""
     sign: Array
-    """1 for bright, -1 for dark."""
+
+    @classmethod
+    def of(cls, found: list[Candidate]) -> Candidates:
+        rows = [(each.x, each.y, each.w, each.h, each.scnr, each.logit, each.lift, each.sign) for each in found]
+        return cls(*np.array(rows, np.float64).reshape(-1, len(cls._fields)).T)
 
     def take(self, which: Array) -> Candidates:
         return Candidates(*(column[which] for column in self))
@@ -53,81 +61,83 @@ class Search:
         # One object can peak on every level.
         self._most_peaks = LEVELS * self._cap + 1
         self._second, self._signs = second, _SIGNS[settings.polarity or "bright"]
-        self._min_score, self._threshold = min_score, settings.min_score or 0.0
+        # A score may reach the threshold by being rounded.
+        self._least_logit = float(logit_of(np.array(min_score - 10.0**-SCORE_DECIMALS))) if min_score else -math.inf
+        self._found_logit = float(logit_of(np.clip(settings.min_score or 0.0, *_WORTH_GOING_ON)))
         self.crowded = False
         """Whether the cap cut some of the last frame's candidates off."""
 
     def candidates(self, grey: Array, ignore: Array | None, expected: Array | None = None) -> Candidates:
         """Rows of `expected` begin with x, y, reach and sign. The best peak there is scored, whatever its rank."""
-        parts: list[Candidates] = []
+        found: list[Candidate] = []
         self.crowded = False
         for sign in self._signs:
-            if parts:
-                every = self._proposer.propose_opposite(ignore)
-            else:
+            if sign == self._signs[0]:
                 every = self._proposer.propose(grey, invert=sign < 0, ignore=ignore)
+            else:
+                every = self._proposer.propose_opposite(ignore)
             places = None if expected is None else expected[expected[:, 3] == sign]
-            parts.append(
-                self._verified(every, self._second, sign, places) if self._second else self._ranked(every, sign)
-            )
-        if len(parts) == 1:
-            return parts[0]
-        # A sharpened bright object has a dark halo, and the reverse: the better of the two stays.
-        both = parts[0].joined(parts[1])
-        order = np.argsort(-both.logit - both.lift, kind="stable")
-        return both.take(order[suppress(both.x[order], both.y[order], np.maximum(both.w, both.h)[order] / 2 + 1)])
+            for candidate in self._verified(every, self._second, places) if self._second else self._ranked(every):
+                candidate.sign = sign
+                found.append(candidate)
+        if len(self._signs) > 1:
+            # A sharpened bright object has a dark halo, and the reverse: the better of the two stays.
+            found.sort(key=lambda candidate: -candidate.logit - candidate.lift)
+            found = _apart(found, lambda size: size / 2 + 1)
+        return Candidates.of(found)
 
-    def _ranked(self, every: Proposals, sign: int) -> Candidates:
-        passing = int(np.count_nonzero(score_of(every.logits) >= self._min_score))
+    def _ranked(self, every: Proposals) -> list[Candidate]:
+        passing = int(np.count_nonzero(every.logits >= self._least_logit))
         best = every.best(min(passing, self._most_peaks))
         self.crowded |= len(best.logits) > self._cap
         peaks, _, logits = best.take(slice(self._cap))
-        x, y, w, h, scnr = measure(self._proposer.pyramid, peaks.x, peaks.y, peaks.level)
-        found = Candidates(x, y, w, h, scnr, logits, np.zeros(len(x)), np.full(len(x), sign))
+        found = []
+        for *place, logit in zip(peaks.x.tolist(), peaks.y.tolist(), peaks.level.tolist(), logits.tolist(), strict=True):
+            seen = measure(self._proposer.pyramid, *place)
+            found.append(Candidate(seen.x, seen.y, seen.w, seen.h, logit, scnr=seen.scnr))
         # Peaks of different levels can lead to the same object.
-        return found.take(suppress(x, y, _reach(w, h)))
+        return _apart(found, _reach)
 
-    def _verified(self, every: Proposals, second: SecondStage, sign: int, expected: Array | None) -> Candidates:
+    def _verified(self, every: Proposals, second: SecondStage, expected: Array | None) -> list[Candidate]:
         """Rescores the shortlist, and goes on down the ranking for as long as the verifier keeps finding objects."""
         pyramid = self._proposer.pyramid
         ranked = self._proposer.shortlist(every, self._most_peaks)
         wanted = len(ranked.logits)
-        scored = ranked.take(slice(self._cap))
-        verdict = second.rescore(pyramid, scored)
-        if still_finding(verdict, self._threshold):
+        found = second.rescore(pyramid, ranked if wanted <= self._cap else ranked.take(slice(self._cap)))
+        if self._still_finding(found):
             ranked = every.best(self._most_peaks)
-            while still_finding(verdict, self._threshold) and len(verdict) == wanted:
+            while self._still_finding(found) and len(found) == wanted:
                 wanted += _FURTHER + wanted // 4
-                further = ranked.take(slice(len(verdict), min(wanted, self._cap)))
-                verdict = np.concatenate([verdict, second.rescore(pyramid, further)])
-            scored = ranked.take(slice(len(verdict)))
+                found += second.rescore(pyramid, ranked.take(slice(len(found), min(wanted, self._cap))))
         # The shortlist of a very large frame can pass the cap with nothing but noise beyond it.
         if len(beyond := ranked.logits[self._cap : wanted]):
-            self.crowded |= bool(beyond[0] > self._gate) or still_finding(verdict, self._threshold)
-        if expected is not None and (rows := every.best_at(expected, scored)):
-            missed = every.take(np.array(rows))
-            scored, verdict = scored.joined(missed), np.concatenate([verdict, second.rescore(pyramid, missed)])
-        return self._placed(scored, verdict, sign)
-
-    def _placed(self, proposals: Proposals, verdict: Array, sign: int) -> Candidates:
-        pyramid = self._proposer.pyramid
-        height, width = pyramid.shape
-        x = np.minimum(np.maximum(proposals.peaks.x + verdict[:, 1], 0), width - 1)
-        y = np.minimum(np.maximum(proposals.peaks.y + verdict[:, 2], 0), height - 1)
-        w, h = np.exp(np.minimum(np.maximum(verdict[:, 3:5], 0), 5)).T
+            self.crowded |= bool(beyond[0] > self._gate) or self._still_finding(found)
+        if expected is not None and (rows := every.best_at(expected, ranked.take(slice(len(found))))):
+            found += second.rescore(pyramid, every.take(np.array(rows)))
         # Several proposals can lead to the same object.
-        keep = np.argsort(-verdict[:, 0], kind="stable")
-        keep = keep[suppress(x[keep], y[keep], _reach(w[keep], h[keep]))]
-        logit, lift = among_look_alikes(verdict[keep], proposals.features[:, keep], x[keep], y[keep])
-        hopeful = score_of(logit + lift) >= self._min_score
-        keep = keep[hopeful]
-        x, y, w, h = x[keep], y[keep], w[keep], h[keep]
-        seen = measure(pyramid, np.rint(x).astype(int), np.rint(y).astype(int), level_for(np.maximum(w, h)))
-        agree = np.hypot(seen.x - x, seen.y - y) < np.interp(np.maximum(w, h), *_AGREEMENT)
-        x, y = np.where(agree, seen.x, x), np.where(agree, seen.y, y)
-        return Candidates(x, y, w, h, seen.scnr, logit[hopeful], lift[hopeful], np.full(len(x), sign))
+        found = _apart(sorted(found, key=lambda candidate: -candidate.logit), _reach)
+        weigh_look_alikes(found)
+        return [self._measured(each) for each in found if each.logit + each.lift >= self._least_logit]
+
+    def _still_finding(self, found: list[Candidate]) -> bool:
+        """Whether the lowest-ranked of those scored still hold objects, as in a field of faint stars."""
+        if len(found) <= _SHORTEST_TAIL:
+            return False
+        tail = found[-max(len(found) // 4, _SHORTEST_TAIL) :]
+        return 2 * sum([candidate.logit > self._found_logit for candidate in tail]) >= len(tail)
+
+    def _measured(self, candidate: Candidate) -> Candidate:
+        seen = measure(self._proposer.pyramid, round(candidate.x), round(candidate.y), level_for(candidate.size))
+        candidate.scnr = seen.scnr
+        if math.hypot(seen.x - candidate.x, seen.y - candidate.y) < ramp(candidate.size, _AGREEMENT):
+            candidate.x, candidate.y = seen.x, seen.y
+        return candidate
 
 
-def _reach(w: Array, h: Array) -> Array:
-    reach: Array = np.maximum(0.3 * np.maximum(w, h), 1.1)
-    return reach
+def _apart(best_first: list[Candidate], reach: Callable[[float], float]) -> list[Candidate]:
+    """Those that lie clear of every better one. `reach` is how far an object of a given size keeps others away."""
+    return [best_first[index] for index in suppress([(each.x, each.y, reach(each.size)) for each in best_first])]
+
+
+def _reach(size: float) -> float:
+    return max(0.3 * size, 1.1)
