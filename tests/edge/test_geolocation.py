@@ -44,12 +44,13 @@ def test_rotations_agree_with_scipy_also_straight_down():
     rng = np.random.default_rng(0)
     for pitch in [-90, 90, -89.9999, *rng.uniform(-180, 180, 100)]:
         first, second = (rng.uniform(-180, 180), pitch, rng.uniform(0, 360)), tuple(rng.uniform(-90, 90, 3))
-        assert matrix_of(first) == pytest.approx(turn(first).as_matrix())
-        assert matrix_of(attitude_of(quaternion_of(first))) == pytest.approx(matrix_of(first), abs=1e-9)
+        matrix = turn(first).as_matrix()
+        assert matrix_of(quaternion_of(first)) == pytest.approx(matrix)
+        assert turn(attitude_of(quaternion_of(first))).as_matrix() == pytest.approx(matrix, abs=1e-9)
         share = rng.uniform(-0.5, 1.5)
         expected = turn(first) * (turn(first).inv() * turn(second)) ** share
         found = between(quaternion_of(first), quaternion_of(second), share)
-        assert matrix_of(found) == pytest.approx(expected.as_matrix(), abs=1e-7)
+        assert turn(found).as_matrix() == pytest.approx(expected.as_matrix(), abs=1e-7)
 
 
 def test_a_lens_is_undone():

@@ -1,4 +1,5 @@
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -78,8 +79,7 @@ def test_a_laser_that_may_have_hit_a_tree_widens_the_radius(tmp_path):
     assert ground.radius < metres(ground[:2], tree[:2]) < tree.radius
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_damaged_metadata_gives_plain_numbers_or_nothing(tmp_path):
+def test_damaged_metadata_gives_plain_numbers_or_nothing_and_no_python_warning(tmp_path, recwarn):
     clean, outcomes = jpeg(SMALL, LRFStatus="Normal", LRFTargetDistance=60), set()
     for content in damaged(clean, 400, within=clean.index(b"</x:xmpmeta>")):
         (tmp_path / "a.jpg").write_bytes(content)
@@ -88,6 +88,14 @@ def test_damaged_metadata_gives_plain_numbers_or_nothing(tmp_path):
         if pose and (position := Locator(GeoSettings()).locate(pose, SHAPE, np.ones(1), np.ones(1)).positions()[0]):
             assert abs(position.lat) <= 90 and abs(position.lon) <= 180 and position.radius < np.inf
     assert outcomes == {True, False}
+    assert not recwarn.list
+
+
+def test_a_photo_of_100_megapixels_gives_its_pose_without_a_warning(tmp_path, recwarn):
+    size = struct.pack(">BHH", 8, *SMALL.shape)
+    (tmp_path / "a.jpg").write_bytes(jpeg(SMALL).replace(size, struct.pack(">BHH", 8, 8192, 12288)))
+    assert read_photo_pose(tmp_path / "a.jpg")[0].above_takeoff == 60
+    assert not recwarn.list
 
 
 def test_a_log_corrects_a_photo_s_place_and_leaves_it_the_rest(tmp_path):

@@ -262,7 +262,44 @@ def test_an_autopilot_s_log(name, capfd):
         with suppress(InputError):
             pose, _ = opened(changed, name, start=start)(-1.9)
             assert not pose or abs(pose.lat) <= 90
-    assert not capfd.readouterr().out
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_damaged_stretch_of_an_onboard_log_is_named_once(caplog):
+    content = dataflash()
+    assert opened(content[:900] + bytes(500) + content[900:], "a.bin", start=11)(1)[0]
+    assert caplog.text.count("are damaged") == 1
+
+
+def test_a_log_that_is_cut_off_within_its_last_number_gives_no_wrong_heading():
+    at = opened(table(rows(yaw=275.0))[:-4])
+    assert at(19.8)[0].gimbal == pytest.approx(at(10)[0].gimbal)
+
+
+LOGS = {
+    "a.csv": table(rows(30)),
+    "a.srt": cues(
+        *(f"[latitude: {lat:.6f}] [longitude: {lon:.6f}] [rel_alt: 80.0]" for _, lat, lon, *_ in rows(30)), step=0.2
+    ),
+    **{f"{app}.csv": "\n".join(exported(app, (1, 7)).splitlines()[:33]) for app in APPS},
+}
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_damaged_log_is_refused_in_one_line_or_stays_on_its_path(name):
+    clean, outcomes = opened(LOGS[name], name, seconds=6), set()
+    for content in damaged(LOGS[name].encode(), 60):
+        try:
+            at = opened(content, name, seconds=6)
+        except InputError as error:
+            outcomes.add("refused")
+            assert "\n" not in str(error)
+            continue
+        for t in 0, 2, 5:
+            if pose := at(t)[0]:
+                outcomes.add("placed")
+                assert metres((pose.lat, pose.lon), (clean(t)[0].lat, clean(t)[0].lon)) < 25, content
+    assert "placed" in outcomes
 
 
 def test_every_sample_log_gives_a_place(data):

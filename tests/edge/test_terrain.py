@@ -1,3 +1,6 @@
+import struct
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -8,6 +11,7 @@ from faintsight.geo.locator import Locator
 from faintsight.settings import resolve
 from faintsight.settings.geo import GeoSettings
 from flights import FOV, HOME, SHAPE
+from fuzzing import damaged
 from surveys import local, misses_on_hills, place, write_terrain
 
 CENTRE = np.array([319.5]), np.array([255.5])
@@ -85,6 +89,29 @@ def test_a_file_that_holds_no_heights_is_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             Locator(GeoSettings(terrain=str(path)))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_damaged_file_is_refused_or_read(tmp_path):
+    path, outcomes = Path(write_terrain(tmp_path / "a.tif", slope, 20, 200)), set()
+    clean = path.read_bytes()
+    scale = clean.index(struct.pack("<d", 20))
+    scaled = (clean[:scale] + struct.pack("<2d", *[size] * 2) + clean[scale + 16 :] for size in (1e-200, 1e-30, 1e200))
+    for content in *scaled, *damaged(clean, 60, within=380):
+        path.write_bytes(content)
+        try:
+            outcomes.add(bool(northwards(str(path), altitude=600)))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, False, "refused"}
+
+
+def test_in_a_fine_file_a_thin_wall_stops_a_ray(tmp_path):
+    for wall in range(41, 50):
+        terrain = write_terrain(
+            tmp_path / "a.tif", lambda north, _, at=wall: 500.0 + 80 * (abs(north - at) < 1), 1, 120
+        )
+        assert northwards(terrain, altitude=600)[0] == pytest.approx(wall - 1, abs=1)
 
 
 def test_ground_behind_a_ridge_is_not_searched(tmp_path):

@@ -11,12 +11,13 @@ from faintsight.core.arrays import Array
 from faintsight.core.pose import Attitude
 
 Quaternion = tuple[float, float, float, float]
+_HALF_DEGREE = math.radians(0.5)
 
 
 def quaternion_of(attitude: Attitude) -> Quaternion:
-    (cr, sr), (cp, sp), (cy, sy) = (
-        (math.cos(half), math.sin(half)) for half in (math.radians(a) / 2 for a in attitude)
-    )
+    roll, pitch, yaw = attitude[0] * _HALF_DEGREE, attitude[1] * _HALF_DEGREE, attitude[2] * _HALF_DEGREE
+    cr, cp, cy = math.cos(roll), math.cos(pitch), math.cos(yaw)
+    sr, sp, sy = math.sin(roll), math.sin(pitch), math.sin(yaw)
     return (
         cr * cp * cy + sr * sp * sy,
         sr * cp * cy - cr * sp * sy,
@@ -48,8 +49,8 @@ def composed(carrier: Sequence[float], carried: Sequence[float]) -> Quaternion:
     )
 
 
-def matrix_of(attitude: Attitude) -> Array:
-    w, x, y, z = quaternion_of(attitude)
+def matrix_of(quaternion: Quaternion) -> Array:
+    w, x, y, z = quaternion
     return np.array(
         [
             [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],

@@ -7,7 +7,7 @@ import math
 from faintsight.core.arrays import Array
 from faintsight.core.frame import Frame
 from faintsight.core.pose import Attitude, Pose
-from faintsight.geo.attitude import matrix_of
+from faintsight.geo.attitude import composed, matrix_of, quaternion_of
 from faintsight.settings.geo import GeoSettings
 
 FILM_DIAGONAL = 43.27
@@ -54,7 +54,8 @@ def rotation(pose: Pose, settings: GeoSettings) -> Array | None:
     """From the camera's forward, right and down to north, east and down."""
     if (attitude := carrier(pose, settings)) is None:
         return None
-    return matrix_of(attitude) @ matrix_of((settings.roll, settings.pitch or 0.0, settings.yaw))
+    mounting = quaternion_of((settings.roll, settings.pitch or 0.0, settings.yaw))
+    return matrix_of(composed(quaternion_of(attitude), mounting))
 
 
 def ground_below(pose: Pose, settings: GeoSettings) -> tuple[str, float] | None:

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+EARLIEST_UTC, LATEST_UTC = 1e8, 1e11
+"""Seconds since 1970. A time outside these is no date."""
 _CHECK_SECONDS = 5.0
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 _TIME_ERROR = 5

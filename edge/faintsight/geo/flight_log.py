@@ -15,18 +15,24 @@ from msgspec.structs import replace
 from faintsight.core.errors import InputError, blame
 from faintsight.core.frame import Frame
 from faintsight.core.pose import Pose
-from faintsight.geo.attitude import quaternion_of
-from faintsight.geo.logs import apps, autopilots, checks
+from faintsight.geo.clock import EARLIEST_UTC, LATEST_UTC
+from faintsight.geo.logs import apps, autopilots, outliers
+from faintsight.geo.logs.apps import GIVE_THE_START
+from faintsight.geo.logs.records import (
+    Record,
+    Timed,
+    is_placed,
+    refuse_out_of_range,
+    refuse_radians,
+    takeoff_of,
+    timeline_of,
+)
 from faintsight.geo.logs.subtitles import read_subtitles
-from faintsight.geo.logs.table import TEXTS, Record, read_pose_table, seconds_of
+from faintsight.geo.logs.table import WRITE_A_TIME, read_pose_table, seconds_of
 from faintsight.geo.photo import DJI_ALTITUDE_ERROR
-from faintsight.geo.timeline import Channel, Timeline
+from faintsight.geo.timeline import Channel
 from faintsight.settings.geo import GeoSettings
 
-_PLAIN: tuple[Channel, ...] = "altitude", "above_takeoff", "above_terrain", "above_ground", "accuracy", "zoom", "focal"
-_LIMITS = {"lat": (-90, 90), "lon": (-180, 360), "zoom": (0.1, 1000), "t": (-1e11, 1e11), "utc": (1e8, 1e11)}
-_USUAL_LIMITS, _ANGLE_LIMITS = (-1e7, 1e7), (-720, 720)
-_UNCHECKED = *TEXTS, "clock", "takeoff_lat", "takeoff_lon"
 _APART = 100.0
 """Seconds that are put between unrelated pictures, so that none borrows another's pose."""
 _LATEST_START = 600.0
@@ -34,8 +40,6 @@ _LATEST_START = 600.0
 _MOST_REPEATS = 0.1
 _SLOWEST = 2.0
 """Seconds between places. Up to this, a log's own pace does not make its poses stale."""
-_ON_THE_GROUND = 0.5
-_GIVE_THE_START = "give the log's time at the first frame as geo.start"
 
 
 class Footage(NamedTuple):
@@ -63,7 +67,7 @@ class FlightLog:
         else:
             self._from_records()
         if self._related:
-            checks.drop_outliers(path, self._timeline)
+            outliers.drop_outliers(path, self._timeline)
             if len(times := self._timeline.samples("place")[0]) > 1 and (pace := np.median(np.diff(times))) <= _SLOWEST:
                 self._timeline.stale = max(settings.stale, 1.05 * float(pace))
 
@@ -103,7 +107,7 @@ class FlightLog:
         self._refuse_for_several()
         self._timeline, offset, takeoff = autopilots.read_autopilot_log(self.path, self._settings)
         self._constant["takeoff"] = takeoff
-        if offset and _LIMITS["utc"][0] < offset < _LIMITS["utc"][1]:
+        if offset and EARLIEST_UTC < offset < LATEST_UTC:
             self._dates["utc"] = [(0.0, offset)]
         times = self._timeline.samples("place")[0]
         if (start := self._given_start()) is None or not times[0] - _LATEST_START <= start <= times[-1]:
@@ -111,7 +115,7 @@ class FlightLog:
             if date := self._date("utc", times[0]):
                 span += f", starting at {datetime.fromtimestamp(date, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
             cause = "does not mark the start of the footage" if start is None else "geo.start lies outside it"
-            raise InputError(self.path, f"{cause}: {span}", f"{_GIVE_THE_START}, in seconds or as a date")
+            raise InputError(self.path, f"{cause}: {span}", f"{GIVE_THE_START}, in seconds or as a date")
         self._start = start
 
     def _from_records(self) -> None:
@@ -121,15 +125,16 @@ class FlightLog:
             self._constant["altitude_error"] = DJI_ALTITUDE_ERROR
         else:
             records, unitless = read_pose_table(path)
-        for record in records:
-            self._check(record)
-        checks.refuse_radians(path, records, unitless)
+        refuse_out_of_range(path, records)
+        refuse_radians(path, records, unitless)
         self._key = self._key_of(records)
         timed = list(self._timed(records))
-        timed = checks.in_order(path, timed) if self._related else sorted(timed, key=lambda entry: entry[0])
-        self._timeline = Timeline(self._settings)
-        self._fill(timed)
-        self._constant["takeoff"] = _takeoff([record for _, record in timed]) if self._related else None
+        timed = outliers.in_order(path, timed) if self._related else sorted(timed, key=lambda entry: entry[0])
+        self._timeline, places = timeline_of(timed, self._settings), sum(is_placed(record) for _, record in timed)
+        if (repeats := places - len(self._timeline.samples("place")[0])) > _MOST_REPEATS * places:
+            cause = f"{repeats} rows repeat the {self._key} of another"
+            raise InputError(path, cause, "give each row its own, with fractions of a second")
+        self._constant["takeoff"] = takeoff_of(timed) if self._related else None
         for kind in ("utc", "clock") if self._key else ():
             self._dates[kind] = [(t, record[kind]) for t, record in timed if kind in record]
         self._start = self._first_frame(timed) if self._key in ("t", "utc") else 0.0
@@ -161,22 +166,22 @@ class FlightLog:
         start = self._settings.start
         if isinstance(start, str) and (seconds := seconds_of(start)) is not None:
             start = seconds
-        with blame(f"geo.start = {start}", "write seconds, or a date such as 2026-05-31 14:03:07.25", ValueError):
+        with blame(f"geo.start = {start}", WRITE_A_TIME, ValueError):
             start = None if start is None else float(start)
-        if start and start > _LIMITS["utc"][0] and (dates := self._dates.get("utc")):
+        if start and start > EARLIEST_UTC and (dates := self._dates.get("utc")):
             logged, date = min(dates, key=lambda entry: abs(entry[1] - start))
             return start - date + logged
         return start
 
-    def _first_frame(self, timed: list[tuple[float, Record]]) -> float:
+    def _first_frame(self, timed: Timed) -> float:
         if (start := self._given_start()) is not None:
             return start
         if "recording" in timed[0][1]:
             fps, frames, _, among_others = self._footage
             seconds = frames / fps if frames and fps else None
-            return apps.recording_start(self.path, [record for _, record in timed], seconds, among_others)
+            return apps.recording_start(self.path, timed, seconds, among_others)
         if self._key == "utc" or abs(timed[0][0]) > _LATEST_START:
-            raise InputError(self.path, "its times do not count from the start of the footage", _GIVE_THE_START)
+            raise InputError(self.path, "its times do not count from the start of the footage", GIVE_THE_START)
         return 0.0
 
     def _time_of(self, frame: Frame) -> float | None:
@@ -200,49 +205,6 @@ class FlightLog:
                 yield value / self._fps if self._fps else value * _APART, record
             else:
                 yield value, record
-
-    def _check(self, record: Record) -> None:
-        for name, value in record.items():
-            low, high = _LIMITS.get(name) or (
-                _ANGLE_LIMITS if name.endswith(("roll", "pitch", "yaw")) else _USUAL_LIMITS
-            )
-            if name not in _UNCHECKED and not low <= value <= high:
-                cause = f"{name} is {value:g}, which is outside {low:g} to {high:g}"
-                raise InputError(self.path, cause, "give degrees, metres and seconds, or the unit in brackets")
-
-    def _fill(self, timed: list[tuple[float, Record]]) -> None:
-        places = repeats = 0
-        has_roll = any("gimbal_roll" in record for _, record in timed)
-        level = self._settings.mounting() == "level"
-        for t, record in timed:
-            # Without a fix, loggers write zeros.
-            if "lat" in record and "lon" in record and (record["lat"] or record["lon"]):
-                places += 1
-                repeats += not self._timeline.add("place", t, record["lat"], record["lon"])
-            # A gimbal holds its roll at 0, and a level mount needs the heading alone.
-            defaults = ({} if has_roll else {"gimbal_roll": 0.0}) | ({"roll": 0.0, "pitch": 0.0} if level else {})
-            given = defaults | record
-            channels: tuple[tuple[Channel, str], ...] = ("attitude", ""), ("gimbal", "gimbal_")
-            for channel, prefix in channels:
-                roll, pitch, yaw = (given.get(prefix + axis) for axis in ("roll", "pitch", "yaw"))
-                if roll is not None and pitch is not None and yaw is not None:
-                    self._timeline.add(channel, t, *quaternion_of((roll, pitch, yaw)))
-            for channel in _PLAIN:
-                if channel in record:
-                    self._timeline.add(channel, t, record[channel])
-        if repeats > _MOST_REPEATS * places:
-            cause = f"{repeats} rows repeat the {self._key} of another"
-            raise InputError(self.path, cause, "give each row its own, with fractions of a second")
-
-
-def _takeoff(records: list[Record]) -> tuple[float, float] | None:
-    """Where the log begins, if that is on the ground, or else the home point that it states."""
-    stated = [(record.get("takeoff_lat", 0), record.get("takeoff_lon", 0)) for record in records]
-    first = next((record for record in records if record.get("lat") and record.get("lon")), {})
-    if abs(first.get("above_takeoff", 1)) <= _ON_THE_GROUND:
-        return first["lat"], first["lon"]
-    # A pilot may move the home point, but heights still count from the first.
-    return next((place for place in stated if any(place) and abs(place[0]) <= 90 and abs(place[1]) <= 180), None)
 
 
 def _bare(name: str) -> str:

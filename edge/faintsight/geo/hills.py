@@ -11,8 +11,8 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.core.pose import Pose
 from faintsight.geo.earth import EQUATOR_METRES
-from faintsight.geo.errors import Deviations, circle
-from faintsight.geo.terrain import FARTHEST, Terrain
+from faintsight.geo.terrain import CEILING_REACH, FARTHEST, Terrain
+from faintsight.geo.uncertainty import Deviations, circle
 from faintsight.settings.geo import GeoSettings
 
 _ALTITUDE_ERROR, _BAROMETER_ERROR, _LASER_ERROR, _MAP_ERROR = 5.0, 2.0, 1.0, 6.0
@@ -50,16 +50,26 @@ class Hills(NamedTuple):
         """Along unit rays of north, east and down. NaN for one that meets no ground within the file."""
         return self._follow(rays, np.zeros(rays.shape[1], complex), np.full(rays.shape[1], self.altitude))
 
-    def radii(self, rays: Array, errors: Deviations) -> Array:
-        """From rays that are wrong in every way, since one that just clears a ridge lands far beyond it."""
-        starts = range(0, rays.shape[1], _MOST_RAYS)
-        return np.concatenate([self._radii(rays[:, start : start + _MOST_RAYS], errors) for start in starts])
+    def intersect(self, rays: Array, errors: Deviations) -> tuple[Array, Array]:
+        """The ranges and the radii. Both are NaN where a ray may miss the ground.
 
-    def _radii(self, rays: Array, errors: Deviations) -> Array:
+        A radius comes from rays that are wrong in every way, since one that just clears a ridge lands far beyond it.
+        """
+        batches = (rays[:, start : start + _MOST_RAYS] for start in range(0, rays.shape[1], _MOST_RAYS))
+        ranges, radii = np.hstack([self._intersect(batch, errors) for batch in batches])
+        return ranges + 0 * radii, radii
+
+    def _intersect(self, rays: Array, errors: Deviations) -> Array:
         draws, count = _draws(), rays.shape[1]
-        turns = draws[:, :3] * (errors.tilt, errors.tilt, errors.swing)
-        wrong = rays.T[:, None] + np.cross(turns, rays.T[:, None])
-        wrong = (wrong / np.linalg.norm(wrong, axis=2, keepdims=True)).reshape(-1, 3).T
+        # Each draw turns a ray by the cross product of its small angles.
+        about_north, about_east, about_down = (draws[:, :3] * (errors.tilt, errors.tilt, errors.swing)).T
+        north, east, down = rays[..., None]
+        north, east, down = (
+            north + about_east * down - about_down * east,
+            east + about_down * north - about_north * down,
+            down + about_north * east - about_east * north,
+        )
+        wrong = (np.array([north, east, down]) / np.sqrt(north**2 + east**2 + down**2)).reshape(3, -1)
         starts = np.tile(errors.place * (draws[:, 3] + 1j * draws[:, 4]), count)
         ranges = self._follow(wrong, starts, np.tile(self.altitude + self.height_error * draws[:, 5], count))
         landed = (starts + ranges * (wrong[1] + 1j * wrong[0])).reshape(count, -1)
@@ -69,27 +79,34 @@ class Hills(NamedTuple):
         misses = np.where(np.abs(misses) < 2 * held[:, None], misses, 0)
         total, skew = (np.abs(misses) ** 2).mean(1), np.abs((misses**2).mean(1))
         fitted = circle(np.sqrt((total + skew) / 2), np.sqrt(np.maximum(total - skew, 0) / 2))
-        return np.where(np.isnan(held), np.nan, _MARGIN * np.fmax(held, fitted))
+        return np.array([ranges[:: _DRAWS + 1], np.where(np.isnan(held), np.nan, _MARGIN * np.fmax(held, fitted))])
 
     def _follow(self, rays: Array, starts: Array, altitudes: Array) -> Array:
-        """Steps along the rays until each is under the ground, and interpolates within that step."""
-        near = self.terrain.patch(self.place, 0)
+        """A fine file is first crossed in long steps, for as long as a ray stays above all the ground near it."""
+        cell, clear = self.terrain.patch(self.place, 0).cell, 0 * rays[2]
+        if cell < CEILING_REACH / 2:
+            clear = self._march(rays, starts, altitudes, clear, cell, ceiling=True)
+        return self._march(rays, starts, altitudes, clear, cell, ceiling=False)
+
+    def _march(self, rays: Array, starts: Array, altitudes: Array, done: Array, cell: float, ceiling: bool) -> Array:
+        """Steps on from `done`. The range to the ground is interpolated; that to the ceiling is the last clear one."""
         level, down = rays[1] + 1j * rays[0], rays[2]
-        ranges, done = np.full(len(down), np.nan), np.zeros(len(down))
-        going = np.flatnonzero(np.isfinite(down))
+        ranges, done, going = np.full(len(down), np.nan), done.copy(), np.isfinite(done).nonzero()[0]
         while len(going):
-            spread = np.abs(level[going])
-            stride = np.maximum(near.cell / 2, 0.005 * done[going]) / np.maximum(spread, 1e-6)
-            stride = np.minimum(stride, np.maximum(_LONGEST_STEP, 0.01 * done[going]))
-            along = done[going, None] + stride[:, None] * np.arange(_STEPS + 1)
-            ground = self.terrain.altitudes(self.place, starts[going, None] + along * level[going, None])
+            spread, begun = np.abs(level[going]), done[going]
+            if ceiling:
+                stride = np.full(len(going), CEILING_REACH)
+            else:
+                stride = np.maximum(cell / 2, 0.005 * begun) / np.maximum(spread, 1e-6)
+                stride = np.minimum(stride, np.maximum(_LONGEST_STEP, 0.01 * begun))
+            along = begun[:, None] + stride[:, None] * np.arange(_STEPS + 1)
+            ground = self.terrain.altitudes(self.place, starts[going, None] + along * level[going, None], ceiling)
             curve = (along * spread[:, None]) ** 2 / (2 * EQUATOR_METRES)
             clear = altitudes[going, None] - along * down[going, None] + curve - ground
-            step = (~(clear > 0)).argmax(1)
-            rows = np.arange(len(going))
+            rows, step = np.arange(len(going)), (~(clear > 0)).argmax(1)
             before, after = clear[rows, np.maximum(step - 1, 0)], clear[rows, step]
             stopped = ~(after > 0)
-            back = np.where(step > 0, after / (after - before), 0 * after)
+            back = step > 0 if ceiling else np.where(step > 0, after / (after - before), 0 * after)
             ranges[going[stopped]] = (along[rows, step] - back * stride)[stopped]
             done[going] = along[:, -1]
             going = going[~stopped & (along[:, -1] < FARTHEST)]

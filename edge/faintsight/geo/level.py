@@ -11,7 +11,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.pose import Pose
 from faintsight.geo.camera import ground_below
 from faintsight.geo.earth import EQUATOR_METRES
-from faintsight.geo.errors import CLEARANCE, Deviations, circle
+from faintsight.geo.uncertainty import CLEARANCE, Deviations, circle
 from faintsight.settings.geo import GeoSettings
 
 _HEIGHT_ERRORS = {"stated": 3.0, "rangefinder": 1.0, "terrain": 6.0, "take-off": 15.0}
@@ -42,27 +42,24 @@ class LevelGround(NamedTuple):
         """Along unit rays of north, east and down. NaN above the horizon."""
         return _slant(rays[2], self.height)
 
-    def radii(self, rays: Array, errors: Deviations) -> Array:
-        """NaN where a ray may miss the ground."""
-        height, depression = self.height, np.arcsin(rays[2].clip(-1, 1))
-        distance = _distance(depression, height)
+    def intersect(self, rays: Array, errors: Deviations) -> tuple[Array, Array]:
+        """The ranges and the radii. Both are NaN where a ray may miss the ground."""
+        height, depression = self.height, np.arcsin(np.minimum(rays[2], 1.0))
         # The height is known below the camera. Sloping ground moves the place as a tilt of the ray would.
         lean = np.hypot(errors.tilt, self.slope_error * np.cos(depression) ** 2)
         # Towards the horizon an error counts for far more than away from it, so the far side sets the deviation.
-        along = (_distance(np.maximum(depression - 2 * lean, depression / 4), height) - distance) / 2
-        along = np.hypot(np.hypot(along, errors.place), self.height_error * distance / height)
-        across = np.sqrt(errors.place**2 + (errors.swing * distance) ** 2 + errors.tilt**2 * (distance**2 + height**2))
-        radius = circle(np.maximum(along, across), np.minimum(along, across))
-        return np.where(np.isnan(_distance(depression - CLEARANCE * errors.tilt, height)), np.nan, radius)
+        flatter = np.maximum(depression - 2 * lean, depression / 4)
+        angles = np.array([depression, flatter, depression - CLEARANCE * errors.tilt])
+        ranges = _slant(np.sin(angles), height)
+        distances = ranges * np.cos(angles)
+        distance, misses = distances[0], 0 * ranges[2]
+        along = np.hypot(np.hypot((distances[1] - distance) / 2, errors.place), self.height_error / height * distance)
+        below = math.hypot(errors.place, errors.tilt * height)
+        across = np.hypot(below, math.hypot(errors.swing, errors.tilt) * distance)
+        return ranges[0] + misses, circle(np.maximum(along, across), np.minimum(along, across)) + misses
 
 
 def _slant(sine: Array, height: float) -> Array:
-    sine = np.where(sine > 0, sine, np.nan)
-    slant: Array = 2 * height / (sine + np.sqrt(sine**2 - 2 * height / EQUATOR_METRES))
+    """To the curved ground. The root has no value for a ray that passes above the horizon."""
+    slant: Array = 2 * height / (sine + np.sqrt(sine * abs(sine) - 2 * height / EQUATOR_METRES))
     return slant
-
-
-def _distance(depression: Array, height: float) -> Array:
-    """Along the curved ground."""
-    distance: Array = _slant(np.sin(depression), height) * np.cos(depression)
-    return distance

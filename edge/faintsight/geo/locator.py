@@ -17,10 +17,10 @@ from faintsight.core.pose import Pose
 from faintsight.core.tracks import CAMERA, Position
 from faintsight.geo.camera import carrier, focal_pixels, ground_below, rotation
 from faintsight.geo.earth import moved
-from faintsight.geo.errors import CLEARANCE, Deviations
 from faintsight.geo.hills import Hills
 from faintsight.geo.level import LevelGround
 from faintsight.geo.terrain import Terrain
+from faintsight.geo.uncertainty import CLEARANCE, Deviations
 from faintsight.settings.geo import GeoSettings
 
 # What is assumed of a camera whose pose does not say.
@@ -82,9 +82,8 @@ class Locator:
             return Located(lat, lon, np.ceil(radius), CAMERA)
         rays = aim.rotation @ self.rays(aim.focal, shape, x, y)
         with np.errstate(invalid="ignore", divide="ignore"):
-            radius = aim.ground.radii(rays, Deviations.of(pose, self._settings, aim.focal))
-            north, east = rays[:2] * (aim.ground.ranges(rays) + 0 * radius)
-        lat, lon = (angle.round(DEGREE_DECIMALS) for angle in moved(pose.lat, pose.lon, north, east))
+            ranges, radius = aim.ground.intersect(rays, Deviations.of(pose, self._settings, aim.focal))
+        lat, lon = np.array(moved(pose.lat, pose.lon, rays[0] * ranges, rays[1] * ranges)).round(DEGREE_DECIMALS)
         return Located(lat, lon, np.ceil(10 * radius) / 10, aim.ground.name)
 
     def aim(self, pose: Pose, shape: tuple[int, ...]) -> Aim | None:
@@ -101,7 +100,7 @@ class Locator:
         rays[1], rays[2] = (x - (shape[1] - 1) / 2) / focal, (y - (shape[0] - 1) / 2) / focal
         if self._settings.lens:
             rays[1:] = _undistorted(rays[1:].T, np.array(self._settings.lens), 0.5 / focal).T
-        rays /= np.sqrt((rays * rays).sum(0))
+        rays /= np.hypot(np.hypot(rays[1], rays[2]), 1.0)
         return rays
 
     def _hills(self, pose: Pose, sight: Array) -> Hills | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -10,17 +11,16 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from PIL.ExifTags import GPS, IFD, Base
+
 from faintsight.core.pose import Attitude, Pose
 from faintsight.geo.camera import FILM_DIAGONAL, with_digital_zoom
+from faintsight.geo.clock import EARLIEST_UTC, LATEST_UTC
 
 DJI_ALTITUDE_ERROR = 40.0
 """Metres. DJI's absolute altitude may be barometric, or counted from the ellipsoid rather than from the sea."""
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".webp"}
-_EXIF_FOLDER, _GPS_FOLDER, _ORIENTATION = 0x8769, 0x8825, 0x112
-_TAKEN, _TAKEN_ZONE, _FOCAL, _FOCAL_35, _DIGITAL_ZOOM = 0x9003, 0x9011, 0x920A, 0xA405, 0xA404
-_PIXELS_PER_UNIT, _UNIT, _WIDTH, _HEIGHT = 0xA20E, 0xA210, 0xA002, 0xA003
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}
-_LATITUDE, _LONGITUDE, _BELOW_SEA, _ALTITUDE, _GPS_TIME, _GPS_STATUS, _GPS_DATE, _GPS_ERROR = 2, 4, 5, 6, 7, 9, 29, 31
 _ROLLS = {1: 0.0, 3: 180.0, 6: -90.0, 8: 90.0}
 """By EXIF orientation: the roll that stands the picture upright, as the decoder does. The others are mirrored."""
 _FAULTS = ArithmeticError, LookupError, TypeError, ValueError
@@ -32,18 +32,20 @@ def read_photo_pose(path: Path) -> tuple[Pose | None, float | None]:
         return None, None
     from PIL import Image
 
+    # Pillow warns of each damaged tag, and of a large picture, though it decodes none here.
+    warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
     try:
         with Image.open(path) as image:
             head = image.getexif()
-            exif, gps, xmp = head.get_ifd(_EXIF_FOLDER), head.get_ifd(_GPS_FOLDER), _xmp(image)
+            exif, gps, xmp = head.get_ifd(IFD.Exif), head.get_ifd(IFD.GPSInfo), _xmp(image)
     except (OSError, SyntaxError, Image.DecompressionBombError, *_FAULTS):
         return None, None
     utc = _utc(exif, gps, xmp)
     if not (place := _place(gps, xmp)):
         return None, utc
-    roll = _ROLLS.get(head.get(_ORIENTATION) or 1)
-    altitude, drone = _number(gps.get(_ALTITUDE)), "RelativeAltitude" in xmp
-    if altitude is not None and gps.get(_BELOW_SEA) in (1, b"\1"):
+    roll = _ROLLS.get(head.get(Base.Orientation) or 1)
+    altitude, drone = _number(gps.get(GPS.GPSAltitude)), "RelativeAltitude" in xmp
+    if altitude is not None and gps.get(GPS.GPSAltitudeRef) in (1, b"\1"):
         altitude = -altitude
     laser = _number(xmp.get("LRFTargetDistance"), 0.5) if xmp.get("LRFStatus") == "Normal" else None
     pose = Pose(
@@ -53,7 +55,7 @@ def read_photo_pose(path: Path) -> tuple[Pose | None, float | None]:
         altitude=altitude if (absolute := _number(xmp.get("AbsoluteAltitude"))) is None else absolute,
         above_takeoff=_number(xmp.get("RelativeAltitude")),
         speed=math.hypot(*(_number(xmp.get(f"Flight{axis}Speed")) or 0.0 for axis in "XY")),
-        accuracy=_number(gps.get(_GPS_ERROR), 0),
+        accuracy=_number(gps.get(GPS.GPSHPositioningError), 0),
         focal=_focal(exif),
         laser_range=laser,
         altitude_error=DJI_ALTITUDE_ERROR if drone else None,
@@ -83,10 +85,10 @@ def _number(value: Any, low: float = -1e5, high: float = 1e5) -> float | None:
 
 def _place(gps: Mapping[int, Any], xmp: Mapping[str, str]) -> tuple[float, float] | None:
     """EXIF's comes first, since geotagging programs correct that one."""
-    if gps.get(_GPS_STATUS) == "V" or xmp.get("GpsStatus") == "Invalid":
+    if gps.get(GPS.GPSStatus) == "V" or xmp.get("GpsStatus") == "Invalid":
         return None
     places = (
-        (_degrees(gps, _LATITUDE, "NS"), _degrees(gps, _LONGITUDE, "EW")),
+        (_degrees(gps, GPS.GPSLatitude, "NS"), _degrees(gps, GPS.GPSLongitude, "EW")),
         (xmp.get("GpsLatitude"), xmp.get("GpsLongitude", xmp.get("GpsLongtitude"))),
     )
     for north, east in places:
@@ -113,32 +115,32 @@ def _angles(xmp: Mapping[str, str], part: str, upright: float) -> Attitude | Non
 
 
 def _focal(exif: Mapping[int, Any]) -> float | None:
-    zoom = _number(exif.get(_DIGITAL_ZOOM), 1, 1000) or 1.0
-    if equivalent := _number(exif.get(_FOCAL_35), 0.1):
+    zoom = _number(exif.get(Base.DigitalZoomRatio), 1, 1000) or 1.0
+    if equivalent := _number(exif.get(Base.FocalLengthIn35mmFilm), 0.1):
         return with_digital_zoom(equivalent, zoom)
     with suppress(*_FAULTS):
-        pixel = _MILLIMETRES[exif.get(_UNIT, 2)] / float(exif[_PIXELS_PER_UNIT])
-        return _number(
-            FILM_DIAGONAL * zoom * float(exif[_FOCAL]) / (pixel * math.hypot(exif[_WIDTH], exif[_HEIGHT])), 5
-        )
+        pixel = _MILLIMETRES[exif.get(Base.FocalPlaneResolutionUnit, 2)] / float(exif[Base.FocalPlaneXResolution])
+        diagonal = pixel * math.hypot(exif[Base.ExifImageWidth], exif[Base.ExifImageHeight])
+        return _number(FILM_DIAGONAL * zoom * float(exif[Base.FocalLength]) / diagonal, 5)
     return None
 
 
 def _utc(exif: Mapping[int, Any], gps: Mapping[int, Any], xmp: Mapping[str, str]) -> float | None:
     with suppress(*_FAULTS):
-        day = datetime.strptime(gps[_GPS_DATE], "%Y:%m:%d").replace(tzinfo=timezone.utc).timestamp()
-        if utc := _number(day + sum(float(part) * 60 ** (2 - n) for n, part in enumerate(gps[_GPS_TIME])), 1e8, 1e11):
+        day = datetime.strptime(gps[GPS.GPSDateStamp], "%Y:%m:%d").replace(tzinfo=timezone.utc).timestamp()
+        seconds = sum(float(part) * 60 ** (2 - rank) for rank, part in enumerate(gps[GPS.GPSTimeStamp]))
+        if utc := _number(day + seconds, EARLIEST_UTC, LATEST_UTC):
             return utc
-    return _seconds(f"{_taken(exif)}{exif.get(_TAKEN_ZONE, '')}") or _seconds(xmp.get("CreateDate", ""))
+    return _seconds(f"{_taken(exif)}{exif.get(Base.OffsetTimeOriginal, '')}") or _seconds(xmp.get("CreateDate", ""))
 
 
 def _taken(exif: Mapping[int, Any]) -> str:
-    return str(exif.get(_TAKEN, "")).replace(":", "-", 2)
+    return str(exif.get(Base.DateTimeOriginal, "")).replace(":", "-", 2)
 
 
 def _seconds(text: str) -> float | None:
     """None for a date without its time zone."""
     with suppress(*_FAULTS):
         moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
-        return _number(moment.timestamp(), 1e8, 1e11) if moment.tzinfo else None
+        return _number(moment.timestamp(), EARLIEST_UTC, LATEST_UTC) if moment.tzinfo else None
     return None

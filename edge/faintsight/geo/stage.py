@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -77,8 +78,16 @@ class Geolocation(Stage):
             return track
         if not track.ended:
             self._places[track.track] = places
-        track = track.at(places.best)
-        return replace(track, placed=None if places.t == track.last else places.t, travelled=places.travelled)
+        best, placed = places.best, None if places.t == track.last else places.t
+        return replace(
+            track,
+            lat=best.lat,
+            lon=best.lon,
+            radius=best.radius,
+            ground=best.ground,
+            placed=placed,
+            travelled=places.travelled,
+        )
 
     def _locate_detections(self, frame: Frame, report: Report) -> dict[tuple[int, int], Position | None]:
         """Adds the columns. Returns the positions by track and frame."""
@@ -90,13 +99,13 @@ class Geolocation(Stage):
         for some, moment, _ in self._moments.groups(found):
             which = np.arange(len(found)) if some is None else some
             if ids is not None:
-                which = which[ids[which].astype(bool)]
-            located = len(which) and self._locator.locate(moment.pose, shape, found.x[which], found.y[which])
-            if located:
+                which = which[ids[which].nonzero()[0]]
+            if len(which) and (located := self._locator.locate(moment.pose, shape, found.x[which], found.y[which])):
                 lat[which], lon[which], radius[which] = located[:3]
                 ground[which[np.isfinite(located.radius)]] = located.ground
-            if ids is not None:
-                places = located.positions() if located else [None] * len(which)
-                positions.update(((track, moment.frame), at) for track, at in zip(ids[which], places, strict=True))
+                if ids is not None:
+                    positions.update(
+                        zip(zip(ids[which].tolist(), repeat(moment.frame)), located.positions(), strict=True)
+                    )
         report.detections = found.with_columns(lat=lat, lon=lon, radius=radius, ground=ground)
         return positions

@@ -24,7 +24,7 @@ _RECEIVER_SECONDS = 5.0
 """A GPS receiver that has been silent for this long no longer counts."""
 NO_FIX = "no GPS fix"
 # From MAVLink's common dialect.
-_NO_AUTOPILOT, _FIX_3D, _FACING_DOWN, _NO_SIGNAL = 8, 3, 25, 1
+NO_AUTOPILOT, FIX_3D, FACING_DOWN, _NO_SIGNAL = 8, 3, 25, 1
 
 
 class _Clock:
@@ -87,7 +87,7 @@ class Telemetry:
         kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
         if self._settings.system not in (None, sender[0]):
             return
-        greets = kind == "HEARTBEAT" and sender[1] == AUTOPILOT and message.autopilot != _NO_AUTOPILOT
+        greets = kind == "HEARTBEAT" and sender[1] == AUTOPILOT and message.autopilot != NO_AUTOPILOT
         if greets or kind == "GLOBAL_POSITION_INT":
             self.vehicle = self.vehicle or sender
             self._vehicles.add(sender[0])
@@ -135,7 +135,7 @@ class Telemetry:
     def _receiver(self, kind: str, message: Any, arrived: float) -> None:
         """GPS_RAW_INT is ArduPilot's first receiver, even while it flies by its second."""
         self._receivers.pop(kind, None)
-        if message.fix_type >= _FIX_3D:
+        if message.fix_type >= FIX_3D:
             error = getattr(message, "h_acc", 0)
             self._receivers[kind] = arrived, error / 1000 if 0 < error < 2**32 - 1 else math.inf
         errors = [error for heard, error in self._receivers.values() if arrived < heard + _RECEIVER_SECONDS]
@@ -158,6 +158,6 @@ class Telemetry:
     def _range(self, message: Any, sender: tuple[int, int], arrived: float) -> None:
         # Out of range, a sensor reports one of its limits.
         valid = message.min_distance < message.current_distance < message.max_distance
-        if valid and message.orientation == _FACING_DOWN and message.signal_quality != _NO_SIGNAL:
+        if valid and message.orientation == FACING_DOWN and message.signal_quality != _NO_SIGNAL:
             height = message.current_distance / 100 * self._upright
             self.timeline.add("above_ground", self._time(message, sender, arrived), height)

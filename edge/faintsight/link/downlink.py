@@ -10,6 +10,7 @@ from faintsight.core.frame import Frame
 from faintsight.core.report import Report
 from faintsight.core.runs import Intake, Run
 from faintsight.core.tracks import Track
+from faintsight.geo.telemetry import NO_AUTOPILOT
 from faintsight.link import carriers, compact
 from faintsight.link.keys import Key
 from faintsight.link.notices import Notices, Text
@@ -31,9 +32,8 @@ _CAPTURED = 1
 
 def is_from_ground(message: Any, system: int | None) -> bool:
     """Whether it is the heartbeat of a station, or of `listen`, as the autopilot of `system` forwards it."""
-    no_autopilot = 8
     return bool(
-        message.get_type() == "HEARTBEAT" and message.autopilot == no_autopilot and message.get_srcSystem() != system
+        message.get_type() == "HEARTBEAT" and message.autopilot == NO_AUTOPILOT and message.get_srcSystem() != system
     )
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from faintsight.core.errors import InputError, log
-from faintsight.geo.logs.table import Record, head_of, read_records
+from faintsight.geo.clock import EARLIEST_UTC
+from faintsight.geo.logs.records import Record, Timed
+from faintsight.geo.logs.table import head_of, read_records
 
+GIVE_THE_START = "give the log's time at the first frame as geo.start"
 _NOT_RECORDING = re.compile(r"[0.,]*|false|no|none|stop|stopped", re.IGNORECASE)
 _SLACK_SECONDS = 3.0
 """By which a video's length may differ from its stretch of the log."""
@@ -61,28 +64,28 @@ def read_app_table(path: Path) -> list[Record] | None:
     # Airdata gives the date in whole seconds, and TXTlogToCSV gives nothing but the date.
     if offsets := [record.get("utc", record["t"]) - record["t"] for record in timed]:
         offset = sorted(offsets)[len(offsets) * 9 // 10]
-        for record in timed if offset + timed[0]["t"] > 1e8 else ():
+        for record in timed if offset + timed[0]["t"] > EARLIEST_UTC else ():
             record["utc"] = record["t"] + offset
     # An aircraft that does not log its gimbal's heading has one that follows its own.
     if not any(record.get("gimbal_yaw") for record in records):
         for record in records:
-            record.update({"gimbal_yaw": record["yaw"]} if "yaw" in record else {})
+            if "yaw" in record:
+                record["gimbal_yaw"] = record["yaw"]
     return records
 
 
-def recording_start(path: Path, records: Sequence[Record], seconds: float | None, exact: bool) -> float:
+def recording_start(path: Path, timed: Timed, seconds: float | None, exact: bool) -> float:
     """The log's time at which the video of this length began. With `exact`, it may be another flight's video."""
     stretches: list[list[float]] = []
-    timed, going = [record for record in records if "t" in record], False
-    for record in timed:
+    going = False
+    for t, record in timed:
         if record["recording"] and not going:
-            stretches.append([record["t"], record["t"]])
+            stretches.append([t, t])
         if record["recording"] or going:
-            stretches[-1][1] = record["t"]
+            stretches[-1][1] = t
         going = record["recording"]
-    remedy = "give the log's time at the first frame as geo.start"
     if not stretches:
-        raise InputError(path, "marks no video recording", remedy)
+        raise InputError(path, "marks no video recording", GIVE_THE_START)
     fitting = [each for each in stretches if seconds and abs(each[1] - each[0] - seconds) <= _SLACK_SECONDS]
     if not fitting and len(stretches) == 1 and not exact:
         length = stretches[0][1] - stretches[0][0]
@@ -93,7 +96,7 @@ def recording_start(path: Path, records: Sequence[Record], seconds: float | None
     if len(fitting) != 1:
         listed = ", ".join(f"{end - start:.0f} s from {start:.2f}" for start, end in stretches[:_MOST_LISTED])
         video = f"a video of {seconds:.0f} s" if seconds else "the video"
-        raise InputError(path, f"it is not clear which of its recordings ({listed}) is {video}", remedy)
-    if fitting[0][0] == timed[0]["t"]:
-        raise InputError(path, "it begins after the recording did", remedy)
+        raise InputError(path, f"it is not clear which of its recordings ({listed}) is {video}", GIVE_THE_START)
+    if fitting[0][0] == timed[0][0]:
+        raise InputError(path, "it begins after the recording did", GIVE_THE_START)
     return fitting[0][0]

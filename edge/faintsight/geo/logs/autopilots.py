@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import io
 import math
+import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import InputError, blame, log
 from faintsight.files.limits import LARGE_FILE, check_bytes
 from faintsight.files.pictures import COPY_AGAIN
 from faintsight.geo.attitude import quaternion_of
-from faintsight.geo.telemetry import NO_FIX, Telemetry
+from faintsight.geo.mavlink import RATES
+from faintsight.geo.telemetry import FACING_DOWN, FIX_3D, NO_FIX, Telemetry
 from faintsight.geo.timeline import Timeline
 from faintsight.geo.wire import load_dialect
 from faintsight.settings.geo import GeoSettings
 
-_WANTED = "HEARTBEAT SYSTEM_TIME GPS_RAW_INT GPS2_RAW ATTITUDE GLOBAL_POSITION_INT DISTANCE_SENSOR TERRAIN_REPORT"
 _MAVLINK_1, _MAVLINK_2, _STAMP = 0xFE, 0xFD, 8
 _DATES = 1e9, 4e9
-_FIX_3D, _RANGE_GOOD, _FACING_DOWN, _TERRAIN_GOOD, _HOME = 3, 4, 25, 2, 1
+_RANGE_GOOD, _TERRAIN_GOOD, _HOME = 4, 2, 1
 _FIRST_GPS_WEEK = 1000
 
 
@@ -35,12 +36,15 @@ class Logged(NamedTuple):
 
 
 def read_autopilot_log(path: Path, settings: GeoSettings) -> Logged:
-    # On a damaged log the libraries raise anything, and print to standard output, which is for results.
-    with blame(path, COPY_AGAIN, Exception), redirect_stdout(io.StringIO()):
+    # On a damaged log the libraries raise anything, and print up to a line for each byte.
+    complaints = io.StringIO()
+    with blame(path, COPY_AGAIN, Exception), redirect_stdout(io.StringIO()), redirect_stderr(complaints):
         check_bytes(path, LARGE_FILE)
         logged = READERS[path.suffix.lower()](path, settings)
     if not logged.timeline.samples("place")[0]:
         raise InputError(path, "holds no position with a GPS fix", "give the log of the flight itself")
+    if complaints.tell():
+        log.warning("%s: parts of it are damaged, and are left out", path)
     return logged
 
 
@@ -61,7 +65,7 @@ def _telemetry_log(path: Path, settings: GeoSettings) -> Logged:
 def _messages(path: Path) -> Iterator[tuple[float, Any]]:
     """Each packet follows its time. Only those that bear on the pose are decoded."""
     words, data, start = load_dialect(str(path)), path.read_bytes(), 0
-    wanted = {getattr(words, f"MAVLINK_MSG_ID_{name}") for name in [*_WANTED.split(), "GIMBAL_DEVICE_ATTITUDE_STATUS"]}
+    wanted = {getattr(words, f"MAVLINK_MSG_ID_{name}") for name in ["HEARTBEAT", *RATES]}
     codec = words.MAVLink(None)
     while len(head := data[start + _STAMP : start + _STAMP + 10]) == 10:
         stamp = int.from_bytes(data[start : start + _STAMP], "big") / 1e6
@@ -83,6 +87,8 @@ def _messages(path: Path) -> Iterator[tuple[float, Any]]:
 def _dataflash(path: Path, settings: GeoSettings) -> Logged:
     from pymavlink.DFReader import DFReader_binary
 
+    # Its other indexer is written in C, and what that prints cannot be redirected.
+    os.environ.setdefault("PYMAVLINK_FAST_INDEX", "0")
     timeline, offset, takeoff, upright = Timeline(settings), None, None, 1.0
     add = timeline.add
     with closing(DFReader_binary(str(path))) as reader:
@@ -97,11 +103,11 @@ def _dataflash(path: Path, settings: GeoSettings) -> Logged:
                 upright = math.cos(math.radians(row.Roll)) * math.cos(math.radians(row.Pitch))
             elif kind == "MNT" and (settings.gimbal or 1) - 1 == row.I:
                 add("gimbal", t, *quaternion_of((row.Roll, row.Pitch, row.YawE)))
-            elif kind == "RFND" and (getattr(row, "Stat", 0), getattr(row, "Orient", 0)) == (_RANGE_GOOD, _FACING_DOWN):
+            elif kind == "RFND" and (getattr(row, "Stat", 0), getattr(row, "Orient", 0)) == (_RANGE_GOOD, FACING_DOWN):
                 add("above_ground", t, row.Dist * upright)
             elif kind == "TERR" and row.Status == _TERRAIN_GOOD:
                 add("terrain", t, row.TerrH)
-            elif kind == "GPS" and row.Status >= _FIX_3D and row.GWk > _FIRST_GPS_WEEK:
+            elif kind == "GPS" and row.Status >= FIX_3D and row.GWk > _FIRST_GPS_WEEK:
                 offset = reader.clock._gpsTimeToTime(row.GWk, row.GMS) - t
             elif kind == "ORGN" and row.Type == _HOME:
                 takeoff = row.Lat, row.Lng
@@ -120,7 +126,7 @@ def _ulog(path: Path, settings: GeoSettings) -> Logged:
             timeline.add("attitude", t, *turn)
     places = []
     if gps := topics.get("vehicle_gps_position") or topics.get("sensor_gps"):
-        fixed = gps["fix_type"] >= _FIX_3D
+        fixed = gps["fix_type"] >= FIX_3D
         if "lat" in gps:
             columns = [gps["lat"] / 1e7, gps["lon"] / 1e7, gps["alt"] / 1e3]
         else:

@@ -10,12 +10,12 @@ from pathlib import Path
 from faintsight.core.errors import InputError
 from faintsight.files.text import read_text
 from faintsight.geo.camera import with_digital_zoom
-from faintsight.geo.logs.table import Record
+from faintsight.geo.logs.records import Record
 
 _TIMED = re.compile(r"^[ \t]*([0-9]{1,3}):([0-9]{2}):([0-9]{2})[,.]([0-9]{1,3})[ \t]*-->", re.MULTILINE)
 _NUMBERED = re.compile(r"^[0-9]{1,9}[ \t]*$", re.MULTILINE)
 _DATE = re.compile(
-    r"\b(20[0-9]{2})[-.]([0-9]{1,2})[-.]([0-9]{1,2}) ([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:[,.]([0-9]{3}))?"
+    r"(20[0-9]{2})[-.]([0-9]{1,2})[-.]([0-9]{1,2}) ([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:[,.]([0-9]{3}))?"
 )
 _NUMBER = r"([-+]?[0-9]{1,9}(?:\.[0-9]{1,20})?)(?![0-9.eE])"
 _FIELDS = {
@@ -36,8 +36,8 @@ _FIELDS = {
     "dzoom": "zoom",
     "dzoom_ratio": "zoom",
 }
-_FIELD = re.compile(rf"\b({'|'.join(_FIELDS)}) ?: ?{_NUMBER}(?=[\s,\]m<])")
-_FOCAL = re.compile(r"\bfocal_len ?: ?([0-9]{1,6})(\.[0-9]{1,9})?(?=[\s,\]])")
+_FIELD = re.compile(rf"\W({'|'.join(_FIELDS)}) ?: ?{_NUMBER}(?=[\s,\]m<])")
+_FOCAL = re.compile(r"focal_len ?: ?([0-9]{1,6})(\.[0-9]{1,9})?(?=[\s,\]])")
 _GROUP = re.compile(rf"\[(drone|gimbal) ?: ?yaw ?: ?{_NUMBER}, ?pitch ?: ?{_NUMBER}, ?roll ?: ?{_NUMBER} ?\]")
 _PRY = re.compile(rf"\b([fg])\.pry ?\( ?{_NUMBER}[^,)]{{0,3}}, ?{_NUMBER}[^,)]{{0,3}}, ?{_NUMBER}")
 _PAIR = re.compile(rf"\b(gps|rtk|home) ?\( ?{_NUMBER}, ?{_NUMBER}(?:, ?[-+0-9.]{{1,20}}(m?))? ?\)")
@@ -75,9 +75,11 @@ def _cue(text: str) -> Record:
     record: Record = {_FIELDS[name]: float(value) for name, value in _FIELD.findall(text)}
     for group, *angles in _GROUP.findall(text):
         record |= _angles(group == "gimbal", ("yaw", "pitch", "roll"), angles)
-    for group, *angles in _PRY.findall(text):
+    # Newer models write no round brackets, and these two patterns are slow to fail.
+    bracketed = text if "(" in text else ""
+    for group, *angles in _PRY.findall(bracketed):
         record |= _angles(group == "g", ("pitch", "roll", "yaw"), angles)
-    for kind, first, second, metres in _PAIR.findall(text):
+    for kind, first, second, metres in _PAIR.findall(bracketed):
         # The Matrice 300 puts the latitude first, and ends with a height. The others end with a count of satellites.
         lat, lon = (first, second) if metres and kind != "home" else (second, first)
         prefix = "takeoff_" * (kind == "home")

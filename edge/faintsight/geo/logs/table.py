@@ -9,14 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 from faintsight.core.errors import InputError, blame
 from faintsight.files.table import Row, read_table
 from faintsight.files.track_files import is_tracks_csv
-
-Record = dict[str, Any]
-"""What a row or a cue gives, by the names of `COLUMNS`, in metres, degrees and seconds. A date counts from 1970."""
+from faintsight.geo.logs.records import TEXTS, Record
 
 COLUMNS = {
     "t": ("time", "seconds", "timestamp", "elapsed"),
@@ -38,7 +35,7 @@ COLUMNS = {
     "accuracy": ("h_acc",),
     "zoom": (),
 }
-TEXTS = "name", "recording"
+WRITE_A_TIME = "write seconds, or a date such as 2026-05-31 14:03:07.25"
 _LENGTHS = {"m": 1.0, "meter": 1.0, "metre": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048}
 _ANGLES = {"°": 1.0, "deg": 1.0, "degree": 1.0, "rad": math.degrees(1), "radian": math.degrees(1), "dege7": 1e-7}
 _TIMES = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "millisecond": 1e-3, "us": 1e-6, "utc": 1.0}
@@ -116,9 +113,7 @@ def _value(row: Row, name: str, factor: float) -> float | str:
         return text
     if name in ("t", "utc") and ":" in text:
         if (seconds := seconds_of(text)) is None:
-            raise InputError(
-                row.place, f"{name} is {text!r}", "write seconds, or a date such as 2026-05-31 14:03:07.25"
-            )
+            raise InputError(row.place, f"{name} is {text!r:.60}", WRITE_A_TIME)
         return seconds
     return factor * row.number(name)
 
@@ -129,6 +124,8 @@ def _factors(path: Path, given: Mapping[str, str]) -> dict[str, float]:
     for name, unit in given.items():
         if unit and (units := _UNITS.get(name)):
             if not (factor := units.get(unit.lower()) or units.get(unit.lower().removesuffix("s"))):
-                raise InputError(path, f"the unit of {name}, {unit!r}, is not known", f"use one of {', '.join(units)}")
+                raise InputError(
+                    path, f"the unit of {name}, {unit!r:.60}, is not known", f"use one of {', '.join(units)}"
+                )
             factors[name] = factor
     return factors

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, log
-from faintsight.geo.earth import EQUATOR_METRES, offsets
-from faintsight.geo.logs.table import Record
+from faintsight.geo.earth import EQUATOR_METRES
+from faintsight.geo.logs.records import Timed, is_placed
 from faintsight.geo.timeline import Channel, Timeline
 
 _JITTER = 0.3
@@ -31,14 +30,11 @@ _CHANGES: dict[Channel, tuple[float, float]] = {
 """Of an outlier, as `_PLACE` is: the least step, in metres or degrees, and so much more for each second."""
 _LEAST_LEAP, _FLYING = 2.0, 3.0
 """Seconds, and metres a second."""
-_TURN = 2 * math.pi + 0.01
-_LEAST_HOP, _FITS = 5.0, 25.0
-"""Metres that show a course, and degrees within which a heading follows it."""
 
 
-def in_order(path: Path, timed: list[tuple[float, Record]]) -> list[tuple[float, Record]]:
+def in_order(path: Path, timed: Timed) -> Timed:
     """Sorted by time, if that is safe."""
-    placed = [number for number, (_, record) in enumerate(timed) if record.get("lat") or record.get("lon")]
+    placed = [number for number, (_, record) in enumerate(timed) if is_placed(record)]
     times = np.array([timed[number][0] for number in placed])
     steps = np.diff(times)
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
@@ -97,7 +93,7 @@ def _in_line(
 ) -> tuple[Array, tuple[float, float] | None]:
     """Which samples to keep, and the time and size of the first jump that is no glitch.
 
-    With `lone`, only a single sample between two that agree is a glitch.
+    With `lone`, only a single sample is a glitch: between two that agree, or at an end.
     """
     steps, seconds = np.linalg.norm(np.diff(points, axis=0), axis=1), np.diff(times)
     if not lone:
@@ -122,7 +118,8 @@ def _in_line(
         return bool(np.linalg.norm(points[second] - points[first]) <= allowed)
 
     def is_spike(index: int) -> bool:
-        return 0 < index < len(times) - 1 and joins(index - 1, index + 1)
+        # The last row of a log that was cut off may end within a number.
+        return index in (0, len(times) - 1) or joins(index - 1, index + 1)
 
     # From the longest piece outwards, each piece either joins what is kept or is brief enough to be a glitch.
     main = max(range(len(pieces)), key=lambda number: pieces[number][1] - pieces[number][0])
@@ -137,45 +134,3 @@ def _in_line(
                 jump = jump or (float(times[second]), float(np.linalg.norm(points[second] - points[first])))
             edge = end - 1 if forwards else start
     return keep, jump
-
-
-def refuse_radians(path: Path, records: Sequence[Record], unitless: Sequence[str]) -> None:
-    """`unitless` are the columns whose heading names no unit, and which are therefore read as degrees."""
-    angles = {
-        name: np.array([record[name] for record in records if name in record])
-        for name in unitless
-        if name.endswith(("roll", "pitch", "yaw"))
-    }
-    in_degrees = any((np.abs(values) > _TURN).any() for values in angles.values())
-    for name, values in angles.items():
-        if name.endswith(("roll", "pitch")) and name != "gimbal_pitch":
-            continue
-        if not len(values) or not 0.2 < np.abs(values).max() <= _TURN:
-            continue
-        fractions = bool((values * 2 % 1).any())
-        if name == "gimbal_pitch":
-            doubtful = fractions and not in_degrees and -1.6 < np.median(values) < -0.3
-        else:
-            as_degrees, as_radians = _off_course(records, name)
-            doubtful = as_degrees > _FITS and (as_radians < _FITS or fractions)
-        if doubtful:
-            cause = f"{name} stays between {values.min():g} and {values.max():g}, so it may be in radians"
-            raise InputError(
-                path, cause, f'give the unit in the heading of each angle: "{name} (rad)" or "{name} (deg)"'
-            )
-
-
-def _off_course(records: Sequence[Record], name: str) -> tuple[float, float]:
-    """How many degrees the heading usually lies from the course, read as degrees and as radians. 180 if it hovers."""
-    rows = np.array([(row["lat"], row["lon"], row[name]) for row in records if row.keys() >= {"lat", "lon", name}])
-    if len(rows) < 2:
-        return 180.0, 180.0
-    places, stride = offsets((rows[0, 0], rows[0, 1]), rows[:, 0], rows[:, 1]), min(max(len(rows) // 10, 1), 30)
-    hops = places[stride:] - places[:-stride]
-    if not (flown := np.abs(hops) > _LEAST_HOP / 5).any() or np.abs(places).max() < _LEAST_HOP / 2:
-        return 180.0, 180.0
-    courses, headings = 90 - np.angle(hops[flown], deg=True), rows[:-stride, 2][flown]
-    degrees, radians = (
-        np.median(np.abs((each - courses + 180) % 360 - 180)) for each in (headings, np.degrees(headings))
-    )
-    return float(degrees), float(radians)
