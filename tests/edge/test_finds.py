@@ -6,7 +6,7 @@ from faintsight import Detections, Frame, Pose, Report
 from faintsight.core.tracks import Position, Track
 from faintsight.geo.locator import Locator
 from faintsight.geo.stage import Geolocation
-from faintsight.mapping.finds import finds_of, merge
+from faintsight.mapping.finds import RecentFinds, _Joiner, merge
 from faintsight.mapping.linking import Linker
 from faintsight.settings import resolve
 from flights import FOV, SHAPE
@@ -25,7 +25,20 @@ def groups(*tracks):
 def test_tracks_on_different_legs_become_one_find():
     (find,) = merge([track(2, 4, first=60, radius=9, frame=77), track(1, 0)])
     assert (find.id, find.number, find.sightings, find.summary.frame, find.summary.radius) == ("a-1", 1, 20, 77, 6)
-    assert finds_of([track(2, 4, first=60), track(3, 500)], [track(1, 0)]) == {"a-2": "a-1", "a-3": "a-3"}
+
+
+def test_a_running_search_names_the_same_finds_and_decides_only_those_that_it_is_asked_for(monkeypatch):
+    rng, recent, names = np.random.default_rng(0), RecentFinds(), {}
+    things = rng.uniform(0, 150, (30, 2))
+    tracks = [track(n + 1, *(things[n % 30] + rng.normal(0, 1, 2)), first=10.0 * n) for n in range(120)]
+    tracks.append(track(121, *things[0], first=2000.0, travelled=True))
+    finds, decided, join = merge(tracks), [], _Joiner.join
+    monkeypatch.setattr(_Joiner, "join", lambda self, index: decided.append(index) or join(self, index))
+    for each in tracks:
+        recent.add(each)
+        (names[each.id],) = recent.of([each])
+    assert names == {each.id: find.id for find in finds for each in find.tracks}
+    assert len(finds) < 60 and len(decided) == 120
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from faintsight.core.report import SEEING, Status
 from faintsight.core.tracks import Track
-from faintsight.mapping.finds import finds_of
+from faintsight.mapping.finds import RecentFinds
 
 LONGEST_TEXT = 50
 # MAVLink's severities. Stations read the first two aloud; anything graver is the autopilot's.
@@ -20,7 +20,7 @@ _TEXT_SECONDS, _MARKER_SECONDS = 4.0, 2.0
 """The least time from one to the next."""
 _MOST_WAITING = 5
 """When more finds wait, the best one's text counts the others."""
-_MOST_KEPT, _MOST_KNOWN = 200, 1000
+_MOST_KEPT = 200
 _SPOKEN_SECONDS = 30.0
 """Reading a find aloud takes a while, and the autopilot's warnings would queue behind a row of them."""
 _NOT_BLIND = {*SEEING, Status.ENDED}
@@ -40,7 +40,7 @@ class Notices:
         self.slowness = 1.0
         self._markers = markers
         self._live: set[int] = set()
-        self._known: OrderedDict[int, Track] = OrderedDict()
+        self._finds = RecentFinds()
         self._untold: OrderedDict[int, Track] = OrderedDict()
         self._others = 0
         """Finds that wait for a text, but are no longer kept."""
@@ -52,10 +52,12 @@ class Notices:
 
     def add(self, entries: Sequence[Track]) -> None:
         """A track of something that an earlier pass has found is no news."""
-        self._known.update((entry.track, entry) for entry in entries)
-        finds = finds_of([entry for entry in entries if entry.track not in self._live], self._known.values())
         for entry in entries:
-            new = finds.get(entry.id) == entry.id
+            self._finds.add(entry)
+        unknown = [entry for entry in entries if entry.track not in self._live]
+        finds = set(self._finds.of(unknown))
+        for entry in entries:
+            new = entry.id in finds and entry.track not in self._live
             if new or entry.track in self._untold:
                 self._untold[entry.track] = entry
             # A recording's finds are no marks on today's map.
@@ -67,9 +69,8 @@ class Notices:
         while len(self._untold) > _MOST_KEPT:
             self._untold.popitem(last=False)
             self._others += 1
-        for kept, most in (self._unmarked, _MOST_KEPT), (self._known, _MOST_KNOWN):
-            while len(kept) > most:
-                kept.popitem(last=False)
+        while len(self._unmarked) > _MOST_KEPT:
+            self._unmarked.popitem(last=False)
 
     def note_status(self, status: str, now: float) -> None:
         self._sight.note(status, now)

@@ -28,36 +28,69 @@ _LEAST_SUPPORT = 0.6
 _TWIST = 0.2
 """Errors of the compass and the height also turn and stretch a group, by up to this share of its size."""
 _REACH = 2 * FARTHEST_APART
+_MOST_RECENT = 2000
 
 
 def merge(tracks: Iterable[Track], verdicts: Verdicts = NO_VERDICTS) -> list[Find]:
     """`tracks` holds one state of each, as published. `verdicts` do not change what is joined."""
-    runs: dict[str, int] = {}
-    ordered = sorted(tracks, key=lambda track: (runs.setdefault(track.run, len(runs)), track.track))
-    firsts = list(range(len(ordered)))
-    labels: dict[str, list[int]] = defaultdict(list)
-    for index, track in enumerate(ordered):
-        if track.position and track.ground != CAMERA and not track.travelled:
-            labels[track.label].append(index)
-    for indices in labels.values():
-        for index, first in zip(indices, _Joiner([ordered[n] for n in indices]).firsts(), strict=True):
-            firsts[index] = indices[first]
-    groups: dict[int, list[Track]] = defaultdict(list)
-    for track, first in zip(ordered, firsts, strict=True):
-        groups[first].append(track)
+    ordered = _in_order(tracks)
+    joined, groups = _find_ids(filter(_can_join, ordered), {}), defaultdict(list)
+    for track in ordered:
+        groups[joined.get(track.id, track.id)].append(track)
     return [_find(number, group, verdicts) for number, group in enumerate(groups.values(), 1)]
 
 
-def finds_of(some: Sequence[Track], others: Iterable[Track]) -> dict[str, str]:
-    """The id of each one's find. Only those of `others` that are near enough to matter are looked at."""
-    names = {track.id: track.id for track in some}
-    if located := [track for track in some if track.position and not track.travelled]:
-        known = {track.id: track for track in (*others, *located) if track.position}
-        lat, lon = np.array([(track.lat, track.lon) for track in known.values()]).T
-        away = [np.abs(offsets((track.lat or 0.0, track.lon or 0.0), lat, lon)) for track in located]
-        for find in merge(itertools.compress(known.values(), np.min(away, axis=0) < 2 * _REACH)):
-            names.update((track.id, find.id) for track in find.tracks if track.id in names)
-    return names
+class RecentFinds:
+    """Names the finds of tracks as they come. Neither its size nor the cost of a name grows in a run of weeks."""
+
+    def __init__(self) -> None:
+        self._tracks: dict[str, Track] = {}
+        self._finds: dict[str, str] = {}
+
+    def add(self, track: Track) -> None:
+        if not _can_join(track):
+            self._forget(track.id)
+            return
+        self._tracks[track.id] = track
+        if len(self._tracks) > _MOST_RECENT:
+            self._forget(next(iter(self._tracks)))
+
+    def of(self, tracks: Sequence[Track]) -> list[str]:
+        """The id of each one's find, among the tracks that were added. All others stay in the finds that they have."""
+        if asked := {track.id for track in tracks} & self._tracks.keys():
+            settled = {name: find for name, find in self._finds.items() if name not in asked}
+            self._finds = _find_ids(_in_order(self._tracks.values()), settled)
+        return [self._finds.get(track.id, track.id) for track in tracks]
+
+    def _forget(self, name: str) -> None:
+        self._tracks.pop(name, None)
+        self._finds.pop(name, None)
+
+
+def _in_order(tracks: Iterable[Track]) -> list[Track]:
+    runs: dict[str, int] = {}
+    return sorted(tracks, key=lambda track: (runs.setdefault(track.run, len(runs)), track.track))
+
+
+def _can_join(track: Track) -> bool:
+    return track.lat is not None and track.lon is not None and track.ground != CAMERA and not track.travelled
+
+
+def _find_ids(tracks: Iterable[Track], settled: Mapping[str, str]) -> dict[str, str]:
+    """The id of each track's find, by the track's id. Those of `settled` are taken as they are."""
+    labels, finds = defaultdict(list), dict(settled)
+    for track in tracks:
+        labels[track.label].append(track)
+    for alike in labels.values():
+        names = [track.id for track in alike]
+        if not (unsettled := [index for index, name in enumerate(names) if name not in settled]):
+            continue
+        indices = {name: index for index, name in enumerate(names)}
+        joiner = _Joiner(alike, [indices.get(settled.get(name, name), index) for index, name in enumerate(names)])
+        for index in unsettled:
+            first = names[joiner.join(index)]
+            finds[names[index]] = finds.get(first, first)
+    return finds
 
 
 def _find(number: int, tracks: list[Track], verdicts: Verdicts) -> Find:
@@ -83,7 +116,8 @@ def _find(number: int, tracks: list[Track], verdicts: Verdicts) -> Find:
 class _Joiner:
     """Takes located tracks of one label in turn. A find is known by its first track, and lies where that does."""
 
-    def __init__(self, tracks: list[Track]) -> None:
+    def __init__(self, tracks: list[Track], firsts: list[int]) -> None:
+        """`firsts` gives the index of the first track of each one's find so far."""
         self._lat, self._lon, self._radius, self._utc = np.array(
             [(track.lat, track.lon, track.radius or 0.0, track.utc) for track in tracks], np.float64
         ).T
@@ -91,27 +125,25 @@ class _Joiner:
         clocks: dict[tuple[str, bool, str | None], int] = {}
         keys = [(t.run, t.since is None, t.name if t.since is None else None) for t in tracks]
         self._clock = np.array([clocks.setdefault(key, len(clocks)) for key in keys])
-        self._run = np.unique([track.run for track in tracks], return_inverse=True)[1]
+        self._run = np.array([track.run for track in tracks])
         self._start, self._end = np.array(
             [(t.first, t.last) if t.since is None else (t.since, t.until or t.since) for t in tracks], np.float64
         ).T
-        self._first = np.arange(len(tracks))
+        self._first = np.array(firsts)
         self._squares: dict[tuple[int, int], list[int]] = defaultdict(list)
         places = offsets((self._lat[0], self._lon[0]), self._lat, self._lon) / _REACH
         self._square_of = [(math.floor(place.real), math.floor(place.imag)) for place in places.tolist()]
         for index, square in enumerate(self._square_of):
             self._squares[square].append(index)
 
-    def firsts(self) -> list[int]:
-        """For each track, the first track of its find."""
-        for index, (x, y) in enumerate(self._square_of):
-            around = (
-                self._squares.get(square, ()) for square in itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1))
-            )
-            near = list(itertools.chain.from_iterable(around))
-            if min(near) < index and (first := self._earlier_find(index, np.array(near))) is not None:
-                self._first[index] = first
-        return list(self._first.tolist())
+    def join(self, index: int) -> int:
+        """Puts a track in its find, and returns that find's first track."""
+        x, y = self._square_of[index]
+        around = (self._squares.get(square, ()) for square in itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1)))
+        near = list(itertools.chain.from_iterable(around))
+        if min(near) < index and (first := self._earlier_find(index, np.array(near))) is not None:
+            self._first[index] = first
+        return int(self._first[index])
 
     def _earlier_find(self, index: int, near: Array) -> int | None:
         places = offsets((self._lat[index], self._lon[index]), self._lat[near], self._lon[near])

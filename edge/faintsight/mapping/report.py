@@ -48,7 +48,7 @@ def report_of(search: Search, finds: Sequence[Find]) -> bytes:
     kept = [find for find in finds if find.verdict != "wrong"]
     title = _text(f"Search of {search.title}")
     facts = [_period(search), search.bundle and f"Detector: {search.bundle}"]
-    facts.append(f"{_count(search.frames, 'frame')}" if search.frames else "")
+    facts.append(_count(search.frames, "frame") if search.frames else "")
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
@@ -75,7 +75,8 @@ def totals(search: Search, finds: Sequence[Find]) -> str:
     words = _count(len(finds) - wrong, "find")
     if right or wrong:
         words += f" ({right} marked right, {len(finds) - right - wrong} not checked; {wrong} more marked wrong)"
-    return f"{words}; {_area(search.coverage.area)} searched"
+    # A link or a log of tracks does not say which ground was searched.
+    return f"{words}; {_area(search.coverage.area)} searched" if search.frames else words
 
 
 def alerts(search: Search, finds: Sequence[Find]) -> Iterator[str]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from faintsight.core.errors import InputError, log
+from faintsight.core.finds import Find
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report
 from faintsight.files.output import Output, write_file
 from faintsight.mapping.exports import check_names, coverage_file
-from faintsight.mapping.finds import NO_VERDICTS, Verdicts
 from faintsight.mapping.report import alerts, report_of, totals
 from faintsight.mapping.search import Search
 from faintsight.sinks.tracks import MOST_BUSY
@@ -26,15 +26,14 @@ def search_outputs(coverage: str | None, report: str | None) -> list[Output]:
     return [Output("--coverage", coverage), Output("--report", report)]
 
 
-def write_search(search: Search, coverage: str | None, report: str | None, verdicts: Verdicts = NO_VERDICTS) -> None:
+def write_search(search: Search, finds: Sequence[Find], coverage: str | None, report: str | None) -> None:
     if coverage:
         write_file(Path(coverage), coverage_file(coverage, search))
     if report:
-        write_file(Path(report), report_of(search, search.finds(verdicts)))
+        write_file(Path(report), report_of(search, finds))
 
 
-def log_totals(search: Search, verdicts: Verdicts = NO_VERDICTS) -> None:
-    finds = search.finds(verdicts)
+def log_totals(search: Search, finds: Sequence[Find]) -> None:
     log.info("%s", " ".join([f"{totals(search, finds)}.", *alerts(search, finds)]))
 
 
@@ -69,12 +68,13 @@ class SearchFiles:
         if self._writer.ident is not None:
             self._writer.join()
         self._search.end()
-        self._write(*([f"The run ended early: {error}"] if (error := sys.exc_info()[1]) else []))
-        log_totals(self._search)
+        notes = [f"The run ended early: {error}"] if (error := sys.exc_info()[1]) else []
+        log_totals(self._search, self._write(*notes))
 
-    def _write(self, *notes: str) -> None:
-        self._search.notes = [*notes, *self._left_out()]
-        write_search(self._search, self._coverage, self._report)
+    def _write(self, *notes: str) -> list[Find]:
+        self._search.notes, finds = [*notes, *self._left_out()], self._search.finds()
+        write_search(self._search, finds, self._coverage, self._report)
+        return finds
 
     def _keep_writing(self) -> None:
         pause, failed = _TURN_SECONDS, False

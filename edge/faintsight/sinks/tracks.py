@@ -21,14 +21,12 @@ from faintsight.files.lock import locked
 from faintsight.files.output import STANDARD_OUTPUT, Output, sync, write_file
 from faintsight.files.track_files import is_json_lines, read_tracks
 from faintsight.mapping.exports import check_names, finds_file, is_video, say_what_is_missing
-from faintsight.mapping.finds import finds_of, merge
+from faintsight.mapping.finds import RecentFinds, merge
 from faintsight.sinks.jsonl import JsonLines
 
 _TURN_SECONDS = 0.25
 _LIVE_SECONDS = 5.0
 """A live track gets a new JSON line when it is this much older than at its last."""
-_MOST_RECENT = 2000
-"""A line names its find from among so many tracks, so that a service can run for weeks."""
 MOST_BUSY = 0.05
 """The share of the time that may go to writing a whole file again."""
 
@@ -45,14 +43,11 @@ class _Lines:
         self._written: dict[str, float] = {}
         self._held: dict[str, Track] = {}
         self._unlisted: dict[str, Track] = {}
-        self._recent: dict[str, Track] = {}
+        self._finds = RecentFinds()
 
     def add(self, entry: Track) -> None:
         (self._held if self._by_track(entry) else self._unlisted)[entry.id] = entry
-        if entry.position:
-            self._recent[entry.id] = entry
-            if len(self._recent) > _MOST_RECENT:
-                del self._recent[next(iter(self._recent))]
+        self._finds.add(entry)
 
     def flush(self, last: bool) -> None:
         due = [
@@ -60,9 +55,8 @@ class _Lines:
             for name, entry in self._held.items()
             if last or entry.ended or entry.last >= self._written.get(name, -math.inf) + _LIVE_SECONDS
         ]
-        finds = finds_of(due, self._recent.values())
-        for entry in due:
-            self._lines.write_line(replace(entry, find=finds[entry.id]).to_dict())
+        for entry, find in zip(due, self._finds.of(due), strict=True):
+            self._lines.write_line(replace(entry, find=find).to_dict())
             self._written[entry.id] = self._held.pop(entry.id).last
             if entry.ended:
                 del self._written[entry.id]
@@ -119,10 +113,8 @@ class TrackFile:
 
     def write(self, frame: Frame, report: Report) -> None:
         self._intake.put(report)
-        self._detections, self._tracked = (
-            self._detections + len(report.detections),
-            self._tracked or bool(report.tracks),
-        )
+        self._detections += len(report.detections)
+        self._tracked |= bool(report.tracks)
         self.add(())
 
     def add(self, entries: Iterable[Track]) -> None:

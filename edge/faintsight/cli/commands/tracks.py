@@ -53,7 +53,7 @@ def export(arguments: argparse.Namespace) -> None:
         raise InputError(sources[0], "holds tracks, but not the frames' poses", "give a recording for --coverage")
     verdicts, (search, damage) = _verdicts(arguments.marks), _search(sources, pictures=bool(report))
     finds = search.finds(verdicts)
-    write_search(search, coverage, report, verdicts)
+    write_search(search, finds, coverage, report)
     if target == STANDARD_OUTPUT:
         sys.stdout.buffer.write(finds_file(target, finds))
         sys.stdout.buffer.flush()
@@ -63,7 +63,7 @@ def export(arguments: argparse.Namespace) -> None:
     tracks = search.tracks()
     log.info("%d tracks, %d with a position", len(tracks), sum(track.lat is not None for track in tracks))
     if coverage or report:
-        log_totals(search, verdicts)
+        log_totals(search, finds)
     for source, errors in damage.items():
         from faintsight.recording import raise_if_damaged
 
