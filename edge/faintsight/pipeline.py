@@ -174,8 +174,8 @@ class Pipeline:
         frame, report = prepared.frame, prepared.report
         if prepared.change and self._sequence:
             prepared.pending = self._sequence.finish()
-        if report.status != Status.NOT_THERMAL:
-            report.detections, status = detect(dataclasses.replace(frame, counts=None, unrestored=None))
+        if searchable := prepared.for_detector():
+            report.detections, status = detect(searchable)
             if report.status == Status.OK:
                 report.status = Status.DAMAGED if frame.damaged else status
         prepared.searched = True

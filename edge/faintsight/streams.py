@@ -5,19 +5,21 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from functools import partial
 from typing import Protocol
 
+import cv2
 import msgspec
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.copies import Copies
+from faintsight.core.copies import Answer, Copies
 from faintsight.core.detections import Detections
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Clip, Frame
-from faintsight.core.parallel import in_order
-from faintsight.core.report import Report
+from faintsight.core.parallel import in_order, started_ahead
+from faintsight.core.report import Report, Status
 from faintsight.core.scaling import to_grey
 from faintsight.detectors import Detector, Findings, ForgetfulDetector, search, searcher
 from faintsight.models.bundle import Bundle
@@ -28,6 +30,8 @@ from faintsight.tracking.stage import wants_tracks
 
 GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as --fps (in Python, fps=)"
 NOTHING = Detections()
+_BACKLOG = 3
+"""Frames that a copy of the detector is given ahead, so that it has work while this process searches one."""
 
 Detect = Callable[[Frame], Findings]
 Reports = Iterator[tuple[Frame, Report]]
@@ -45,6 +49,12 @@ class Prepared:
     pending: Detections = NOTHING
     """What the detector still held of the sequence before."""
     searched: bool = False
+
+    def for_detector(self) -> Frame | None:
+        """None if it is not to be searched."""
+        if self.report.status == Status.NOT_THERMAL:
+            return None
+        return dataclasses.replace(self.frame, counts=None, unrestored=None)
 
 
 class Steps(Protocol):
@@ -69,16 +79,21 @@ class Searchers:
         self.own: Detect = partial(search, detector)
         self.copies: Copies[Frame, Findings] | None = None
 
-    def shared(self, settings: Settings) -> tuple[Detect, int]:
-        """What searches a frame, and how many threads may call it at once."""
+    def shared(self, settings: Settings) -> Copies[Frame, Findings] | None:
+        """None if the detector must see every frame itself."""
         on_cpu = isinstance(self._networks, Networks) and self._networks.provider == "cpu"
         forgets = isinstance(self._detector, ForgetfulDetector) and self._detector.forgets(bool(settings.fps))
         if not (on_cpu and forgets):
-            return self.own, 1
+            return None
         alone = msgspec.structs.replace(settings, threads=1)
         self.copies = self.copies or Copies(partial(searcher, self._bundle, alone), settings.threads)
-        in_colour = self._bundle.manifest.weights.get("colour")
-        return self.copies if in_colour else partial(_as_grey, self.copies), settings.threads
+        return self.copies
+
+    def slimmed(self, frame: Frame) -> Frame:
+        """The detector would make it grey too, but this leaves a third as much to send to another process."""
+        if frame.pixels.dtype == np.uint8 and not frame.interlaced and not self._bundle.manifest.weights.get("colour"):
+            frame.pixels = to_grey(frame.pixels)
+        return frame
 
 
 def of_images(steps: Steps, images: Iterable[Array | Frame]) -> Reports:
@@ -129,21 +144,38 @@ def _read_ahead(steps: Steps, frames: Iterator[Prepared]) -> Reports:
 
 
 def _overlapped(steps: Steps, frames: Iterator[Prepared], searchers: Searchers, live: bool) -> Iterator[Prepared]:
-    """Searches on other threads, while this one reads, prepares and reports. The results do not change."""
-    detect, threads = searchers.shared(steps.settings)
+    """Searches elsewhere, while this thread reads, prepares and reports. The results do not change."""
     interval = 1 / (steps.settings.fps or 1)
-
-    def next_due(prepared: Prepared) -> float:
-        return prepared.given.captured + interval
-
+    next_due = (lambda prepared: prepared.given.captured + interval) if live else None
     detached = map(_detached, map(steps.register, frames))
-    return in_order(partial(steps.search, detect), detached, threads, next_due if live else None)
+    if copies := searchers.shared(steps.settings):
+        return _shared_out(steps, detached, searchers, copies, next_due)
+    return in_order(partial(steps.search, searchers.own), detached, 1, next_due)
 
 
-def _as_grey(detect: Detect, frame: Frame) -> Findings:
-    """The detector would do the same, but this leaves a third as much to send to another process."""
-    plain = frame.pixels.dtype == np.uint8 and not frame.interlaced
-    return detect(dataclasses.replace(frame, pixels=to_grey(frame.pixels)) if plain else frame)
+def _shared_out(
+    steps: Steps,
+    frames: Iterator[Prepared],
+    searchers: Searchers,
+    copies: Copies[Frame, Findings],
+    next_due: Callable[[Prepared], float] | None,
+) -> Iterator[Prepared]:
+    threads, opencv_threads = steps.settings.threads, cv2.getNumThreads()
+    backlog, in_hand = (1, threads - 1) if next_due else (_BACKLOG, (_BACKLOG + 1) * threads)
+    unsearched = Future[Answer]()
+    unsearched.set_result(Answer(None))
+
+    def start(prepared: Prepared) -> Future[Answer]:
+        frame = prepared.for_detector()
+        return copies.start(searchers.slimmed(frame), backlog) if frame else unsearched
+
+    # OpenCV's idle threads spin, on the cores that the copies need.
+    cv2.setNumThreads(1)
+    try:
+        for prepared, started in started_ahead(start, frames, in_hand, next_due):
+            yield steps.search(partial(copies.finish, started), prepared)
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
 
 def _detached(prepared: Prepared) -> Prepared:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from faintsight.app.check import CHECK_INPUT, comparisons, disagreement, run_frames
+from faintsight.app.check import CHECK_INPUT, comparisons, disagreement, run_frames, stored_output
 from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, log
 from faintsight.models.bundle import Bundle, Check, array_bytes
@@ -55,6 +55,5 @@ def with_int8(frozen: Bundle, graphs: Mapping[str, bytes], frames: Sequence[Arra
     if not differences or agreeing < _INT8_AGREEING * len(differences):
         log.info("int8 is left out: only %d of %d detections agree with the float graphs'", agreeing, len(differences))
         return frozen
-    stored = resolve([(frozen.name, frozen.manifest.check.settings), on_cpu])
-    expected = [found.rows() for found in run_frames(both, stored, frozen.array(CHECK_INPUT))]
+    expected = stored_output(both, frozen.manifest.check.settings, int8=True)
     return both.changed(check=msgspec.structs.replace(frozen.manifest.check, expected_in_int8=expected))

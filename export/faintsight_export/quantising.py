@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,12 @@ class _Feeds(CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> Mapping[str, Array] | None:
         return next(self._feeds, None)
+
+
+def batches(size: int, inputs: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+    """The whole batches that the inputs make."""
+    for start in range(0, min(map(len, inputs.values())) - size + 1, size):
+        yield {name: values[start : start + size] for name, values in inputs.items()}
 
 
 def quantised(graph: bytes, feeds: Iterable[Mapping[str, Array]], left_in_float: Collection[str]) -> bytes:

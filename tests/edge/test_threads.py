@@ -51,12 +51,20 @@ def test_photos_are_shared_with_another_process(tmp_path, monkeypatch):
 def test_a_copy_ends_with_its_owner(monkeypatch):
     monkeypatch.setattr(copies, "WORTH_SECONDS", 0)
     shared = Copies(partial(partial, np.add, 1), 2)
-    assert shared(1) == 2
+    assert shared.finish(shared.start(1, 1), 1) == 2
     process = shared.children[0].process
     del shared
     wait_for(lambda: process.returncode is not None)
     with pytest.raises(ProcessLookupError):
         os.kill(process.pid, 0)
+
+
+def test_an_error_of_the_search_comes_in_its_turn():
+    shared = Copies(partial(partial, int), 1)
+    started = [shared.start(text, 1) for text in ("1", "two")]
+    assert shared.finish(started[0], "1") == 1
+    with pytest.raises(ValueError, match="two"):
+        shared.finish(started[1], "two")
 
 
 def test_results_come_before_the_failure_of_their_source():

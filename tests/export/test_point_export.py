@@ -27,6 +27,7 @@ def test_the_bundle_is_portable_and_holds_no_pickle(cli, model, tmp_path):
     assert sorted(path.name for path in (tmp_path / "bundle").iterdir()) == [
         "bundle.json",
         "check.npy",
+        "verifier.int8.onnx",
         "verifier.onnx",
     ]
     graph = onnx.load(tmp_path / "bundle/verifier.onnx")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -36,6 +36,12 @@ def run_frames(
     pipeline = Pipeline(bundle.changed(site=None), settings, networks)
     stream = (Frame(pixels, n, n / settings.fps if settings.fps else 0.0) for n, pixels in enumerate(frames))
     return [report.detections for _, report in pipeline.reports(stream)]
+
+
+def stored_output(bundle: Bundle, settings: Mapping[str, Any], *, int8: bool) -> list[list[dict[str, Any]]]:
+    """What this machine's processor makes of the stored input, as a `Check` holds it."""
+    layers = [(bundle.name, settings), ("the check", {"runtime.provider": "cpu", "runtime.int8": int8})]
+    return [found.rows() for found in run_frames(bundle, resolve(layers), bundle.array(CHECK_INPUT))]
 
 
 def disagreement(

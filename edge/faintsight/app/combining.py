@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from faintsight.app.check import CHECK_INPUT, run_frames, verify
+from faintsight.app.check import CHECK_INPUT, stored_output, verify
 from faintsight.core.errors import InputError
 from faintsight.detectors.point.detector import VERIFIER
 from faintsight.detectors.sky_watch.detector import KIND, METHOD
 from faintsight.models.bundle import Bundle, Check, Manifest
-from faintsight.settings import resolve
+from faintsight.models.runtime import int8_name
 
 _MIN_SCORE = 0.5
 
@@ -34,9 +34,10 @@ def combine(point: Bundle, transient: Bundle) -> Bundle:
         trained_on=list(dict.fromkeys([*point.manifest.trained_on, *transient.manifest.trained_on])),
         weights={"point": point.manifest.weights, "transient": transient.manifest.weights},
     )
+    graphs = {file: point.file(file) for file in (VERIFIER, int8_name(VERIFIER)) if file in point.files}
     # The stored input of `transient` is a simulated sequence, and serves both.
-    combined = Bundle(KIND, manifest, {VERIFIER: point.file(VERIFIER), CHECK_INPUT: transient.file(CHECK_INPUT)})
+    combined = Bundle(KIND, manifest, {**graphs, CHECK_INPUT: transient.file(CHECK_INPUT)})
     assert transient.manifest.check is not None
     settings = transient.manifest.check.settings
-    expected = run_frames(combined, resolve([(KIND, settings)]), combined.array(CHECK_INPUT))
-    return combined.changed(check=Check(settings, [found.rows() for found in expected]))
+    in_int8 = stored_output(combined, settings, int8=True) if int8_name(VERIFIER) in graphs else None
+    return combined.changed(check=Check(settings, stored_output(combined, settings, int8=False), in_int8))

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import pickle
-import queue
 import subprocess
 import sys
-import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from logging.handlers import BufferingHandler
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 from faintsight.core.errors import log
 
@@ -28,53 +28,63 @@ WORTH_SECONDS = 0.15
 _PIPE_BYTES = 2**20
 
 
-class Copies(Generic[_Item, _Result]):
-    """`count` threads may call it at once. `make` must pickle, and what it makes must keep no state between calls.
+class Answer(NamedTuple):
+    result: Any
+    messages: Sequence[tuple[int, str]] = ()
+    """What a child logged, with the levels."""
+    error: Exception | None = None
 
-    One copy is in this process. It stands in for any other that has not started yet, or that fails.
+
+class Copies(Generic[_Item, _Result]):
+    """`make` must pickle, and what it makes must keep no state between calls. One thread uses it.
+
+    One of the `count` copies is in this process, and runs on the caller's thread: a thread of its own would fight that
+    one for the lock. It takes what the others have no time for, and stands in for any that fails.
     """
 
     def __init__(self, make: Callable[[], Callable[[_Item], _Result]], count: int) -> None:
         self._make, self._own, self._unstarted = make, make(), count - 1
-        self._idle: queue.SimpleQueue[_Child | None] = queue.SimpleQueue()
-        self._idle.put(None)
         self._spent, self._said = 0.0, set[str]()
         self.children: list[_Child] = []
         weakref.finalize(self, _end, self.children)
 
-    def __call__(self, item: _Item) -> _Result:
-        while child := self._idle.get():
-            try:
-                result: _Result
-                result, messages = child.ask(item)
-            except (OSError, EOFError, pickle.UnpicklingError):
-                # Whatever went wrong there goes wrong here too, where it can be told.
-                continue
-            self._idle.put(child)
-            for level, message in messages:
-                if message not in self._said:
-                    self._said.add(message)
-                    log.log(level, "%s", message)
-            return result
+    def start(self, item: _Item, backlog: int) -> Future[Answer]:
+        """Hands the item to a child that has fewer than `backlog` to do, or else does it now."""
+        child = min(self.children, key=_Child.backlog, default=None)
+        if child and child.backlog() < backlog:
+            return child.ask(item)
+        done, began = Future[Answer](), time.thread_time()
         try:
-            began = time.thread_time()
-            result = self._own(item)
-            self._spent += time.thread_time() - began
-            while self._unstarted and self._spent >= WORTH_SECONDS:
-                self._unstarted -= 1
-                self._start()
-            return result
-        finally:
-            self._idle.put(None)
+            done.set_result(Answer(self._own(item)))
+        except Exception as error:
+            # It is raised in its turn, after the results of the earlier items.
+            done.set_result(Answer(None, error=error))
+        self._spent += time.thread_time() - began
+        while self._unstarted and self._spent >= WORTH_SECONDS:
+            self._unstarted -= 1
+            with suppress(OSError):
+                self.children.append(_Child(self._make))
+        return done
 
-    def _start(self) -> None:
-        with suppress(OSError):
-            self.children.append(child := _Child())
-            threading.Thread(target=child.prepare, args=(self._make, self._idle.put), daemon=True).start()
+    def finish(self, started: Future[Answer], item: _Item) -> _Result:
+        if started.exception():
+            # Whatever went wrong in the child goes wrong here too, where it can be told.
+            return self._own(item)
+        result: _Result
+        result, messages, error = started.result()
+        if error:
+            raise error
+        for level, message in messages:
+            if message not in self._said:
+                self._said.add(message)
+                log.log(level, "%s", message)
+        return result
 
 
 class _Child:
-    def __init__(self) -> None:
+    """It answers in the order of the questions. One thread writes those, and one reads the answers."""
+
+    def __init__(self, make: object) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-c", _CHILD, *sys.path],
             stdin=subprocess.PIPE,
@@ -84,17 +94,35 @@ class _Child:
             # Ctrl-C is for the parent, which finishes the frames that it has begun.
             start_new_session=True,
         )
-        self.answers = 0
+        self._writer, self._reader = ThreadPoolExecutor(1, "questions"), ThreadPoolExecutor(1, "answers")
+        self._asked = self.answers = 0
+        self._failed = False
+        self.ask(make)
 
-    def prepare(self, make: object, ready: Callable[[_Child], None]) -> None:
-        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self.ask(make)
-            ready(self)
+    def backlog(self) -> float:
+        """Endless until it has started, and once it has failed."""
+        return math.inf if self._failed or not self.answers else self._asked - self.answers
 
-    def ask(self, question: object) -> Any:
-        assert self.process.stdin and self.process.stdout
-        _send(question, self.process.stdin)
-        answer = pickle.load(self.process.stdout)
+    def ask(self, question: object) -> Future[Answer]:
+        self._asked += 1
+        self._writer.submit(self._write, question)
+        return self._reader.submit(self._read)
+
+    def _write(self, question: object) -> None:
+        assert self.process.stdin
+        try:
+            _send(question, self.process.stdin)
+        except Exception:
+            # The reader would wait for ever.
+            self.process.kill()
+
+    def _read(self) -> Answer:
+        assert self.process.stdout
+        try:
+            answer: Answer = pickle.load(self.process.stdout)
+        except Exception:
+            self._failed = True
+            raise
         self.answers += 1
         return answer
 
@@ -129,8 +157,8 @@ def serve() -> None:
     log.addHandler(said := BufferingHandler(sys.maxsize))
     log.setLevel(logging.INFO)
     function = pickle.load(sys.stdin.buffer)()
-    _send(None, answers)
+    _send(Answer(None), answers)
     while True:
         said.flush()
         result = function(pickle.load(sys.stdin.buffer))
-        _send((result, [(record.levelno, record.getMessage()) for record in said.buffer]), answers)
+        _send(Answer(result, [(record.levelno, record.getMessage()) for record in said.buffer]), answers)

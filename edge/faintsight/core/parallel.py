@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from functools import partial
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -38,30 +39,40 @@ def in_order(
     threads: int,
     next_due: Callable[[_Item], float] | None = None,
 ) -> Generator[_Result, None, None]:
-    """Like `map`, with `function` on other threads. If `items` fails, the results before that come first.
+    """Like `map`, with `function` on other threads. `next_due` is as for `started_ahead`."""
+    pool, in_hand = ThreadPoolExecutor(threads, "worker"), max(threads - 1, 1) if next_due else threads + 2
+    try:
+        for _, future in started_ahead(partial(pool.submit, function), items, in_hand, next_due):
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def started_ahead(
+    start: Callable[[_Item], Future[_Result]],
+    items: Iterable[_Item],
+    in_hand: int,
+    next_due: Callable[[_Item], float] | None = None,
+) -> Iterator[tuple[_Item, Future[_Result]]]:
+    """Each item with its work, once `in_hand` later ones have been started. If `items` fails, the earlier come first.
 
     For items that arrive live, `next_due` gives the monotonic time at which the one after an item is expected.
     Until then results are waited for, so that none is held back by the wait for an item.
     """
-    pool, waiting, remaining = ThreadPoolExecutor(threads, "worker"), deque[Future[_Result]](), iter(items)
-    in_hand, failure = max(threads - 1, 1) if next_due else threads + 2, None
-    try:
-        while True:
-            try:
-                item = next(remaining)
-            except StopIteration:
-                break
-            except Exception as error:
-                failure = error
-                break
-            waiting.append(pool.submit(function, item))
-            due = next_due(item) if next_due else None
-            while len(waiting) > in_hand or (waiting and due and wait([waiting[0]], due - time.monotonic()).done):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    waiting, remaining, failure = deque[tuple[_Item, Future[_Result]]](), iter(items), None
+    while True:
+        try:
+            item = next(remaining)
+        except StopIteration:
+            break
+        except Exception as error:
+            failure = error
+            break
+        waiting.append((item, start(item)))
+        due = next_due(item) if next_due else None
+        while len(waiting) > in_hand or (waiting and due and wait([waiting[0][1]], due - time.monotonic()).done):
+            yield waiting.popleft()
+    yield from waiting
     if failure:
         raise failure
 

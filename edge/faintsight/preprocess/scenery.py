@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -87,7 +86,7 @@ def _is_uniform(few: Array) -> bool:
     """One grey level with neither noise nor shading, but with stark marks. No sky gives that; a dead input does."""
     if few.dtype != np.uint8:
         return False
-    counts = cv2.calcHist([few], [0], None, [256], [0, 256]).ravel()
-    commonest = int(counts.argmax())
-    same, plain = (counts[max(commonest - reach, 0) : commonest + reach + 1].sum() for reach in (1, STARK))
-    return bool(same > _UNIFORM_SHARE * few.size and plain < few.size - 1)
+    counts: list[int] = np.bincount(few.ravel()).tolist()
+    commonest = counts.index(max(counts))
+    same, plain = (sum(counts[max(commonest - reach, 0) : commonest + reach + 1]) for reach in (1, STARK))
+    return same > _UNIFORM_SHARE * few.size and plain < few.size - 1

@@ -17,7 +17,7 @@ from faintsight.models.bundle import Bundle, settings_for
 from faintsight.models.runtime import Networks
 from faintsight_export.agreement import proven, with_int8
 from faintsight_export.graphs import from_torch, stored_as_half, with_sides
-from faintsight_export.quantising import quantised
+from faintsight_export.quantising import batches, quantised
 from faintsight_train.model import Model
 from faintsight_train.region.marks import MEMORY
 from faintsight_train.region.training import fitted_networks, load_pair
@@ -58,15 +58,14 @@ def _typical_inputs(frozen: Bundle, samples: list[Array]) -> tuple[list[dict[str
     weights, settings = frozen.weights(RegionWeights), settings_for(frozen)
     networks = Networks(frozen, settings)
     search = Search(networks, weights.channels, weights.levels)
-    tiles, batches = [], []
+    tiles, feeds = [], []
     for pixels, flipped in itertools.product(samples, {False, weights.thermal}):
         pyramid = Pyramid.of(pixels, weights.colour, (settings.polarity == "dark") != flipped)
         tiles.append({"tile": pyramid.window(0, 0, 0, np.empty((weights.channels, *USUAL_TILE), np.float32))[None]})
         found = search.propose(pyramid, -np.inf, _CELLS).take(slice(_CHIPS_A_SAMPLE))
         chips = pyramid.chips(found.boxes, weights.channels)
-        for start in range(0, len(chips) - _BATCH + 1, _BATCH):
-            batches.append({"chips": chips[start : start + _BATCH], "context": found.context[start : start + _BATCH]})
-    return tiles, batches
+        feeds += batches(_BATCH, {"chips": chips, "context": found.context})
+    return tiles, feeds
 
 
 def _shapes() -> Array:

@@ -29,6 +29,8 @@ _STRENGTHS = (1e-3, 1e-2, 1e-1, 1.0)
 """Inverse regularisation: from a plain average of the objects to a template shaped by the clutter."""
 _CLUTTER_A_SCENE = 12
 _SCNR_OBJECTS = 400
+_SMALLEST_TAP = 0.09
+"""As a share of the centre's."""
 
 
 def _rings(side: int, row: bool) -> Array:
@@ -57,6 +59,15 @@ def fit_templates(scenes: Sequence[Example], *, row: bool) -> list[Array]:
     return [
         template / template[len(template) // 2, template.shape[1] // 2] for template in map(unit_template, templates)
     ]
+
+
+def thinned(template: Array) -> Array:
+    """Without its smallest taps. They add nothing that a verifier needs, and each tap costs a pass over the frame."""
+    if len(template) == 1:
+        return template
+    thin = np.where(np.abs(template) < _SMALLEST_TAP * template.max(), 0, template)
+    # The surround must go on cancelling the centre.
+    return thin if thin.min() < 0 else template
 
 
 def _gather(scenes: Sequence[Example], templates: Sequence[Array]) -> tuple[list[Array], list[Array]]:

@@ -26,6 +26,7 @@ from faintsight_train.model import Model
 from faintsight_train.point.matched_filter import fit_filter
 from faintsight_train.point.scenes import Mix, Scenes
 from faintsight_train.point.scoring import HEADLINE_RATE, tally
+from faintsight_train.point.templates import thinned
 
 _MOST_PIXELS = 600_000_000
 """Of each DATA argument. Longer footage is sampled evenly, so that memory stays bounded."""
@@ -60,6 +61,8 @@ def train_point(job: Job) -> Model:
         drawn = [plain.draw() for _ in tracked(range(count), "setting objects into scenes", count)]
         weights = fit_filter(drawn, row=job.options.get("template") == "row")
         del drawn
+    if job.method == "cascade" and whole:
+        weights = msgspec.structs.replace(weights, templates=[thinned(np.array(t)).tolist() for t in weights.templates])
     card = Card(
         kind="point",
         method=job.method,

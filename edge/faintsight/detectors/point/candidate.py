@@ -43,7 +43,7 @@ def ramp(value: float, ends: Ramp) -> float:
 
 
 def suppress(squares: Iterable[tuple[float, float, float]]) -> Iterator[int]:
-    """NMS: the indices of the squares that touch no better one. Each is (x, y, half its side), and the best is first."""
+    """NMS: the indices of the squares that touch no better one. They are (x, y, half the side), best first."""
     # Those kept are in order of x, so that only a strip of them is compared.
     across: list[float] = []
     kept: list[tuple[float, float, float]] = []

@@ -52,7 +52,8 @@ class FilterBank:
         # Clutter changes slowly, so a band of rows shares one limit, and every other row is enough to measure it.
         self._limit = np.zeros((len(pyramid.atlas) // BAND, pyramid.atlas.shape[1]), np.float32)
         self._limits = pyramid.views(self._limit, BAND)
-        self._sizes = [np.empty(response[::2].shape, np.float32) for response in self._responses]
+        self._size = np.empty(self._response[::2].shape, np.float32)
+        self._sizes = pyramid.views(self._size, 2)
         self._above = np.empty(pyramid.atlas.shape, np.uint8)
         self._typical, self._threshold = np.empty(len(self._templates), np.float32), 1.0
         stride = pyramid.atlas.shape[1]
@@ -61,10 +62,11 @@ class FilterBank:
     def peaks(self, threshold: float) -> Peaks:
         """Peaks of the loaded frame that exceed `threshold` standard deviations of local clutter."""
         self._threshold = threshold
-        for level, template in enumerate(self._templates):
-            response, limit = self._responses[level], self._limits[level]
-            cv2.filter2D(self.pyramid.levels[level], -1, template, response)
-            clutter = _local_mean(cv2.absdiff(response[::2], _ZERO, self._sizes[level]), _CELL[level])
+        for template, picture, response in zip(self._templates, self.pyramid.levels, self._responses, strict=False):
+            cv2.filter2D(picture, -1, template, response)
+        cv2.absdiff(self._response[::2], _ZERO, self._size)
+        for level, limit in enumerate(self._limits[: len(self._templates)]):
+            clutter = _local_mean(self._sizes[level], _CELL[level])
             clutter *= _MEAN_TO_SIGMA * threshold
             clutter += _FLOOR_STEPS * threshold * self.pyramid.resolution / (1 + level)
             cv2.resize(clutter, limit.shape[::-1], limit)

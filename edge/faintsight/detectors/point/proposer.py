@@ -75,7 +75,9 @@ class Proposals(NamedTuple):
     def distinct(self, count: int) -> Iterator[int]:
         """The indices of `best`."""
         order, peaks = (-self.logits).argsort()[:count], self.peaks
-        squares = zip(peaks.x[order].tolist(), peaks.y[order].tolist(), _REACH[peaks.level[order]].tolist(), strict=True)
+        squares = zip(
+            peaks.x[order].tolist(), peaks.y[order].tolist(), _REACH[peaks.level[order]].tolist(), strict=True
+        )
         return map(order.tolist().__getitem__, suppress(squares))
 
 

@@ -92,7 +92,9 @@ class Search:
         self.crowded |= len(best.logits) > self._cap
         peaks, _, logits = best.take(slice(self._cap))
         found = []
-        for *place, logit in zip(peaks.x.tolist(), peaks.y.tolist(), peaks.level.tolist(), logits.tolist(), strict=True):
+        for *place, logit in zip(
+            peaks.x.tolist(), peaks.y.tolist(), peaks.level.tolist(), logits.tolist(), strict=True
+        ):
             seen = measure(self._proposer.pyramid, *place)
             found.append(Candidate(seen.x, seen.y, seen.w, seen.h, logit, scnr=seen.scnr))
         # Peaks of different levels can lead to the same object.

@@ -43,7 +43,9 @@ class SecondStage:
         height, width = pyramid.shape
         peaks = zip(proposals.peaks.x.tolist(), proposals.peaks.y.tolist(), proposals.logits.tolist(), strict=True)
         candidates = []
-        for (x, y, ranked), output, (logit, lifted), given in zip(peaks, outputs, logits, context.tolist(), strict=True):
+        for (x, y, ranked), output, (logit, lifted), given in zip(
+            peaks, outputs, logits, context.tolist(), strict=True
+        ):
             across, down, log_width, log_height = output[1:5]
             contrast = math.exp(given[-1]) / pyramid.resolution
             candidates.append(

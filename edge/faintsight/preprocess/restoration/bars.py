@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -34,12 +36,12 @@ def picture_box(pixels: Array) -> Box:
 def _between_bars(lines: Array) -> tuple[int, int]:
     count = len(lines)
     lines = lines[:, :: max(lines.shape[1] // _SAMPLES, 1)]
-    outermost = np.sort(np.concatenate([lines[0], lines[-1]], dtype=np.float64))
-    level = outermost[len(outermost) // 2]
-    tolerance = _TOLERANCE if lines.dtype == np.uint8 else 0
-    if np.count_nonzero(np.abs(outermost - level) <= tolerance) < _IN_A_BAR * len(outermost):
+    outermost = sorted(lines[0].tolist() + lines[-1].tolist())
+    level, tolerance = float(outermost[len(outermost) // 2]), _TOLERANCE if lines.dtype == np.uint8 else 0
+    low, high = level - tolerance, level + tolerance
+    if bisect_right(outermost, high) - bisect_left(outermost, low) < _IN_A_BAR * len(outermost):
         return 0, count
-    shares = np.mean((lines >= level - tolerance) & (lines <= level + tolerance), axis=1)
+    shares = np.mean((lines >= low) & (lines <= high), axis=1)
     first, last = _bar_width(shares), _bar_width(shares[::-1])
     if min(first, last) < _NARROWEST * count or abs(first - last) > _UNEVEN * count or first + last > 0.8 * count:
         return 0, count

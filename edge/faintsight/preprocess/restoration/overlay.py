@@ -80,10 +80,10 @@ def _bands_with_drawn_edges(plane: Array, unit: int) -> list[tuple[int, int]]:
     if rows.shape[1] <= unit:
         return []
     raised = cv2.threshold(rows[:, unit:], _BRIGHT, 0, cv2.THRESH_TOZERO)[1]
-    steep = np.flatnonzero(cv2.subtract(raised, rows[:, :-unit]) > _STEEP) // raised.shape[1] * 2 * unit
-    if len(steep) < _FEWEST_STEPS:
+    steps = cv2.threshold(cv2.subtract(raised, rows[:, :-unit], raised), _STEEP, 0, cv2.THRESH_TOZERO, raised)[1]
+    if cv2.countNonZero(steps) < _FEWEST_STEPS:
         return []
-    margin = _BAND_MARGIN * unit
+    steep, margin = cv2.findNonZero(steps).reshape(-1, 2)[:, 1] * 2 * unit, _BAND_MARGIN * unit
     bands = np.split(steep, np.flatnonzero(np.diff(steep) > 2 * margin) + 1)
     return [(max(int(band[0]) - margin, 0), int(band[-1]) + margin) for band in bands if len(band) >= _FEWEST_STEPS]
 
