@@ -53,7 +53,7 @@ def next_find(browser, folder):
     with viewing(crowd, cwd=folder) as (url, _):
         for size in DESKTOP, PHONE:
             with tab_of(browser, size) as tab:
-                waits, cpu = _judge(tab, url)
+                waits, cpu = _give_verdicts(tab, url)
             rows.append(["x".join(map(str, size)), *(f"{ms:.0f}" for ms in (*np.percentile(waits, [50, 95]), cpu))])
     return [
         "## From a verdict to the next find",
@@ -65,7 +65,7 @@ def next_find(browser, folder):
     ]
 
 
-def _judge(tab, url):
+def _give_verdicts(tab, url):
     session = tab.context.new_cdp_session(tab)
     session.send("Performance.enable")
 
@@ -173,7 +173,7 @@ def _unlearn(folder, kind, start, name, stride):
 
     for number, (pixels, box) in enumerate(view(*thing) for thing in things for _ in range(VIEWS)):
         encoded = Encoded(".png", encode_picture(pixels), *pixels.shape[1::-1])
-        marks.judge([f"a-{number}"], "wrong")
+        marks.set_verdict([f"a-{number}"], "wrong")
         marks.label({f"a-{number}": [(Picture(str(number), "a", lambda encoded=encoded: encoded), box)]})
     harness.faintsight("train", kind, marks.folder, "--from", start, "-o", folder / "model")
     harness.faintsight("export", folder / "model", "-o", folder / "bundle")

@@ -97,11 +97,11 @@ def opened(source, marks, searcher=None):
     return display, Labeller(footage, display.marks)
 
 
-def judge(source, marks, **verdicts):
+def give_verdicts(source, marks, **verdicts):
     """Gives the verdicts, such as flight_1="right", and makes their labels."""
     display, labeller = opened(source, marks)
     for name, verdict in verdicts.items():
-        display.judge([name.replace("_", "-")], verdict)
+        display.set_verdict([name.replace("_", "-")], verdict)
     while labeller.work():
         pass
     return display

@@ -73,11 +73,11 @@ def test_a_new_recording_stores_tracks_in_the_same_form(cli):
 def test_marks_can_be_changed(tmp_path):
     marks = Marks(shutil.copytree(FILES / "marks", tmp_path / "marks"))
     assert (marks.verdicts, marks.unlabelled) == ({TRACK: "right"}, set())
-    marks.judge([TRACK], "wrong")
+    marks.set_verdict([TRACK], "wrong")
     old, new = (json.loads((folder / "annotations.json").read_text()) for folder in (FILES / "marks", marks.folder))
     assert new["annotations"] == [{**row, "negative": True, "track": TRACK} for row in old["annotations"]]
     assert new["images"] == old["images"]
-    marks.judge([TRACK], None)
+    marks.set_verdict([TRACK], None)
     assert not list(marks.folder.glob("images/*"))
 
 

@@ -189,7 +189,7 @@ marks = Marks(pathlib.Path("marks"))
 print(flush=True)
 sys.stdin.read()
 for number in range(20):
-    marks.judge([name := f"{sys.argv[1]}-{number}"], "right")
+    marks.set_verdict([name := f"{sys.argv[1]}-{number}"], "right")
     marks.label({name: [(Picture(name, "", lambda: Encoded(".png", b"", 8, 8)), Box(4, 4, 2, 2, "a"))]})
 """
 

@@ -125,7 +125,7 @@ def test_the_pilot_is_told_of_blindness_but_not_of_each_flicker():
     for status, seconds in [("warming-up", 5), ("ok", 9), ("flat", 0.4), ("ok", 9), *[("frozen", 1), ("ok", 1)] * 40]:
         flight.metrics["status"] = status
         flight.fly(seconds)
-    for message in flight.fly(20).downlink.farewell(flight.now):
+    for message in flight.fly(20).downlink.at_end(flight.now):
         flight.transmit(message)
     times, texts = zip(*flight.of("STATUSTEXT"), strict=True)
     blind, stopped = (4, "faintsight is blind: frozen"), (4, "faintsight has stopped")

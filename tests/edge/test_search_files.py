@@ -1,4 +1,4 @@
-"""From photos or a video to map files, coverage and the report. GDAL is the judge of the files."""
+"""From photos or a video to map files, coverage and the report. GDAL reads the files back."""
 
 import csv
 import json

@@ -3,7 +3,7 @@
 import json
 import subprocess
 from contextlib import closing
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import cv2
 import numpy as np
@@ -17,7 +17,9 @@ from faintsight.files.pictures import encode_picture
 from faintsight.link.sender import Sender
 from faintsight.settings import resolve
 from faintsight.viewer.basemap import Basemap
+from faintsight.viewer.marks import Marks
 from faintsight.viewer.server import Server
+from fuzzing import altered, damaged
 from helpers import scene, start, wait_for
 from lossy_link import PIXELS, track
 from view_helpers import HOSTILE, ask, coco, opened, place_of, record, viewing, write_map
@@ -94,6 +96,21 @@ def test_bad_requests_get_an_answer(page):
         assert (
             ask(page, "labels", {**labels, "boxes": [{"x": 1, "y": 1, "w": 2, "h": 2, "label": "a"} | box]})[0] == 400
         )
+
+
+def test_no_damaged_request_goes_unanswered_or_spoils_the_marks(page, tmp_path, capfd):
+    box, frame = {"x": 20, "y": 30, "w": 4, "h": 4, "label": "a"}, {"run": "flight", "position": 1}
+    requests = {
+        "verdict": verdict("flight-1", "right"),
+        "labels": {**frame, "boxes": [box], "complete": True},
+        "carry": {**frame, "origin": 0, "boxes": [box]},
+    }
+    statuses = {ask(page, name, body)[0] for name, clean in requests.items() for body in altered(clean, 40) if body}
+    for clean in b"frame?run=flight&position=1", b"close-up?id=flight-1", b"state?since=1":
+        statuses |= {ask(page, quote(path, "?&="))[0] for path in damaged(clean, 20)}
+    assert statuses == {200, 400, 404}
+    assert Marks(tmp_path / "marks").verdicts.keys() <= {"flight-1"}
+    assert not capfd.readouterr().err
 
 
 def test_beyond_loopback_the_address_holds_a_secret(tmp_path, monkeypatch):

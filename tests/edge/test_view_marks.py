@@ -1,5 +1,6 @@
 """Verdicts and drawn boxes, as labels."""
 
+import json
 import shutil
 
 import cv2
@@ -13,9 +14,11 @@ from faintsight.models.bundle import open_bundle, settings_for
 from faintsight.recording import read_recording
 from faintsight.viewer.carry import carried
 from faintsight.viewer.label_file import Box
+from faintsight.viewer.lesson import Lesson
 from faintsight.viewer.marks import Marks
+from fuzzing import altered
 from helpers import scene
-from view_helpers import coco, judge, opened, place_of, record
+from view_helpers import coco, give_verdicts, opened, place_of, record
 
 
 def boxes_by_picture(marks):
@@ -34,7 +37,7 @@ def boxes_by_picture(marks):
 @pytest.mark.parametrize(("dtype", "late"), [(np.uint8, 0), (np.uint16, 4), (np.float32, 0), (np.int32, 0)])
 def test_a_mark_labels_that_object_alone_in_the_recorded_pixels(tmp_path, dtype, late):
     recording = read_recording(record(tmp_path / "flight", dtype=dtype, late=late))
-    judge(tmp_path / "flight", tmp_path / "marks", flight_1="right")
+    give_verdicts(tmp_path / "flight", tmp_path / "marks", flight_1="right")
     pictures = boxes_by_picture(tmp_path / "marks")
     assert len(pictures) == 8 and all(image["partial"] for image in coco(tmp_path / "marks")["images"])
     for name, [(label, negative, left, top, w, h)] in pictures.items():
@@ -47,21 +50,21 @@ def test_a_mark_labels_that_object_alone_in_the_recorded_pixels(tmp_path, dtype,
 
 def test_marks_survive_a_restart_share_frames_and_can_be_changed_and_undone(tmp_path):
     flight, marks = record(tmp_path / "flight"), tmp_path / "marks"
-    other = judge(flight, marks, flight_1="right")
-    judge(flight, marks, flight_2="right")
+    other = give_verdicts(flight, marks, flight_1="right")
+    give_verdicts(flight, marks, flight_2="right")
     other.refresh()
     assert [row["verdict"] for row in other.state(0)["finds"]] == ["right", "right"]
-    other.judge(["flight-2"], "wrong")
+    other.set_verdict(["flight-2"], "wrong")
     assert [row["negative"] for row in coco(marks)["annotations"]] == [False, True] * 8
-    judge(flight, marks, flight_1=None)
+    give_verdicts(flight, marks, flight_1=None)
     assert len(coco(marks)["annotations"]) == 8 and Marks(marks).verdicts == {"flight-2": "wrong"}
-    judge(flight, marks, flight_2=None)
+    give_verdicts(flight, marks, flight_2=None)
     assert coco(marks)["images"] == list((marks / "images").iterdir()) == []
 
 
-def test_a_complete_frame_holds_the_finds_that_are_right_whenever_they_are_judged(tmp_path):
+def test_a_complete_frame_holds_the_finds_that_are_right_whenever_they_are_marked(tmp_path):
     flight, marks = record(tmp_path / "flight"), tmp_path / "marks"
-    judge(flight, marks, flight_1="right")
+    give_verdicts(flight, marks, flight_1="right")
     position = next(number for number in range(3, 30) if f"flight-{number}.png" not in boxes_by_picture(marks))
     labeller, boat = opened(flight, marks)[1], Box(99.5, 9.5, 10, 6, "boat")
 
@@ -71,7 +74,7 @@ def test_a_complete_frame_holds_the_finds_that_are_right_whenever_they_are_judge
     labeller.draw("flight", position, [boat], complete=True)
     assert boxes_by_picture(marks)[f"flight-{position}.png"][0] == ("boat", False, 95, 7, 10, 6)
     assert labels() == [("boat", False), ("person", False)]
-    judge(flight, marks, flight_2="wrong")
+    give_verdicts(flight, marks, flight_2="wrong")
     assert [negative for _, negative in labels()] == [False, False, True]
     # A drawn box corrects the detector's, which comes back when it is deleted.
     labeller.draw("flight", position, [Box(*place_of(1, position), 6, 6, "deer")], complete=True)
@@ -84,6 +87,24 @@ def test_labels_that_are_not_ours_are_left_alone(tmp_path):
     (tmp_path / "annotations.json").write_text('{"images": []}')
     with pytest.raises(InputError, match="--marks"):
         Marks(tmp_path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_damaged_marks_are_refused_or_can_be_added_to(tmp_path, version):
+    give_verdicts(record(tmp_path / "flight", frames=4), marks := tmp_path / "marks", flight_1="right")
+    clean, outcomes = coco(marks), set()
+    clean["faintsight"]["v"] = version
+    for document in altered(clean, 120):
+        (marks / "annotations.json").write_text(json.dumps(document))
+        try:
+            stored = Marks(marks)
+        except InputError:
+            outcomes.add("refused")
+            continue
+        stored.set_verdict(["flight-2"], "wrong")
+        Lesson(stored, "point").state()
+        outcomes.add(Marks(marks).verdicts["flight-2"])
+    assert outcomes == {"refused", "wrong"}
 
 
 def test_photos_give_finds_whose_verdicts_stay_with_them(tmp_path):
@@ -101,7 +122,7 @@ def test_photos_give_finds_whose_verdicts_stay_with_them(tmp_path):
     state = display.state(0)
     assert len(state["finds"]) == 9 and "3.png" in state["trouble"]
     chosen = state["finds"][4]
-    display.judge(chosen["tracks"], "wrong")
+    display.set_verdict(chosen["tracks"], "wrong")
     labeller.work()
     [name] = boxes_by_picture(tmp_path / "marks")
     assert (tmp_path / "marks/images" / name).read_bytes() == (tmp_path / "photos" / chosen["name"]).read_bytes()

@@ -112,7 +112,7 @@ def test_a_spot_that_is_marked_wrong_goes_and_others_stay(cli, tmp_path):
         return lamps, objects
 
     marks = Marks(tmp_path / "marks")
-    marks.judge(["a-1"], "wrong")
+    marks.set_verdict(["a-1"], "wrong")
     seen = [(Encoded(".tif", encode_picture(each[0], ".tif"), 160, 120), *each[1:3]) for each in map(frame, range(8))]
     marks.label({"a-1": [(Picture(f"{x:.0f}", "a", lambda e=e: e), Box(x, y, 5, 5, "point")) for e, x, y in seen]})
     assert "no longer reported" in cli("train", "point", "marks", "--from", "point", "-o", "model").ok().err

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.link.patches import shrunk
+from faintsight.mapping.pictures import shrunk
 
 _HEAD = struct.Struct("BBB")
 """Width, height, and the quality with a bit for colour."""

@@ -95,10 +95,8 @@ def parse(payload: bytes) -> wire.Datagram | None:
         first, run, seq = ENVELOPE.unpack_from(payload)
         if first & ~(_SIGNED | _KIND_BITS) != _VERSION or len(payload) > MAX_PAYLOAD:
             return None
-        kind, reader = (
-            _KINDS[first & _KIND_BITS],
-            Reader(payload[ENVELOPE.size : -TAG_BYTES if first & _SIGNED else None]),
-        )
+        kind, end = _KINDS[first & _KIND_BITS], -TAG_BYTES if first & _SIGNED else None
+        reader = Reader(payload[ENVELOPE.size : end])
         content = {wire.HEARTBEAT: _read_metrics, wire.TRACKS: _read_tracks, wire.THUMBNAIL: _read_patch}[kind](reader)
     except (ValueError, IndexError, struct.error):
         return None

@@ -21,7 +21,7 @@ _USUAL_RATE = carriers.radio(LinkSettings()).rate
 _LOOK_SECONDS = 0.2
 _OUTAGE_SECONDS = 4.5
 """Without a heartbeat from the ground."""
-_FAREWELLS = 2
+_LAST_HEARTBEATS = 2
 _FULL, FILLING, _ROOMY = 30, 70, 90
 """Percent free of the radio's buffer. The autopilots slow their own streams below 50 or less: we give way before."""
 _LEAST_SHARE, _RECOVERY_A_SECOND = 0.125, 0.05
@@ -96,10 +96,10 @@ class Downlink:
         for bodies in self.outbox.due(now):
             yield from map(self._tunnel, bodies)
 
-    def farewell(self, now: float) -> list[Any]:
+    def at_end(self, now: float) -> list[Any]:
         self._notices.add(self._intake.end())
-        bodies = self.outbox.farewell() * _FAREWELLS
-        return [*map(self._text, self._notices.farewell(now)), *map(self._tunnel, bodies)]
+        bodies = self.outbox.at_end() * _LAST_HEARTBEATS
+        return [*map(self._text, self._notices.at_end(now)), *map(self._tunnel, bodies)]
 
     def _notice(self, now: float) -> Any:
         if text := self._notices.text(now):

@@ -99,7 +99,7 @@ class Notices:
             self._marked.append((now, self._unmarked.pop(entry.track)))
         return entry
 
-    def farewell(self, now: float) -> list[Text]:
+    def at_end(self, now: float) -> list[Text]:
         """No find goes uncounted, and the pilot must not fly on in the belief that something watches."""
         return [*filter(None, [self._find(now, together=True)]), Text(WARNING, "faintsight has stopped")]
 

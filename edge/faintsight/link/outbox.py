@@ -107,7 +107,7 @@ class Outbox:
     def untold(self) -> int:
         return self._scheduler.untold
 
-    def farewell(self) -> list[bytes]:
+    def at_end(self) -> list[bytes]:
         """The last heartbeat, which lets a receiver count what it lost at the very end."""
         return [self._carrier.heartbeat({**self._all_metrics(), "status": Status.ENDED})]
 
@@ -145,9 +145,8 @@ class Outbox:
         metrics = self._all_metrics()
         self._next_look = now + _WATCH_SECONDS
         seconds = self._carrier.heartbeat_seconds
-        quiet = seconds > 2 * _QUIET_SECONDS and now > max(
-            self._last_sent + _QUIET_SECONDS, self._free + _WATCH_SECONDS
-        )
+        quiet_from = max(self._last_sent + _QUIET_SECONDS, self._free + _WATCH_SECONDS)
+        quiet = seconds > 2 * _QUIET_SECONDS and now > quiet_from
         if now < self._next_beat and not quiet and metrics["status"] == self._status:
             return None
         body = self._carrier.heartbeat(metrics)

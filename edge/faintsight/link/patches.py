@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.boxes import window
@@ -13,6 +12,7 @@ from faintsight.core.drawing import canvas
 from faintsight.core.frame import Frame
 from faintsight.core.scaling import to_grey
 from faintsight.link import wire
+from faintsight.mapping.pictures import is_colour, shrunk, stretched
 
 LEAST_SIDE = 32
 _THUMBNAIL_SIDE = 48
@@ -20,8 +20,6 @@ _THUMBNAIL_QUALITIES = (80, 60, 45, 30, 20, 10, 1)
 _PICTURE_QUALITY = 35
 _BLOCK = 8
 """The side of a JPEG's blocks."""
-_GREY_TINT = 8
-"""Compression leaves grey footage with channels that differ by this much."""
 
 
 class Cut(NamedTuple):
@@ -51,12 +49,7 @@ def _cut(frame: Frame, box: tuple[int, int, int, int], width: int) -> Cut:
 
 
 def close_up(cut: Cut) -> Array:
-    """Grey frames are stretched over the cut's own range, or a faint object would not show."""
-    if is_colour(cut.pixels):
-        shown = canvas(cut.pixels)
-    else:
-        grey = to_grey(cut.pixels).astype(np.float64)
-        shown = ((grey - grey.min()) * (255 / (np.ptp(grey) or 1))).astype(np.uint8)
+    shown = canvas(cut.pixels) if is_colour(cut.pixels) else stretched(to_grey(cut.pixels))
     return shrunk(shown, _THUMBNAIL_SIDE / max(shown.shape[:2]))
 
 
@@ -89,17 +82,6 @@ def tiles(cut: Cut, width: int) -> list[bytes]:
         return bodies(left, top, right, top + half) + bodies(left, top + half, right, bottom)
 
     return bodies(0, 0, shown.shape[1], len(shown))
-
-
-def is_colour(pixels: Array) -> bool:
-    """Video files give grey footage as three equal channels."""
-    coloured = pixels.dtype == np.uint8 and pixels.ndim == 3 and pixels.shape[2] >= 3
-    return coloured and int(np.ptp(pixels[..., :3], axis=2).max()) > _GREY_TINT
-
-
-def shrunk(picture: Array, scale: float) -> Array:
-    size = [max(round(side * min(scale, 1)), 1) for side in picture.shape[1::-1]]
-    return cv2.resize(np.ascontiguousarray(picture), size, interpolation=cv2.INTER_AREA)
 
 
 def _jpeg(picture: Array, quality: int) -> bytes:

@@ -51,8 +51,8 @@ class RadioSender(Sending):
             self._downlink.hear(message, self._autopilot.system, arrived)
         self._transmit(self._downlink.due(time.monotonic()))
 
-    def _say_farewell(self) -> None:
-        self._transmit(self._downlink.farewell(time.monotonic()))
+    def _send_last(self) -> None:
+        self._transmit(self._downlink.at_end(time.monotonic()))
 
     def _transmit(self, messages: Iterable[Any]) -> None:
         for message in messages:

@@ -101,8 +101,8 @@ class Sender(Sending):
         if self.unsent:
             log.warning("%d datagrams could not be sent", self.unsent)
 
-    def _say_farewell(self) -> None:
-        self._transmit(self._outbox.farewell())
+    def _send_last(self) -> None:
+        self._transmit(self._outbox.at_end())
 
     def _turn(self) -> None:
         for bodies in self._outbox.due(time.monotonic()):

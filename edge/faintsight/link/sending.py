@@ -43,7 +43,7 @@ class Sending(ABC):
         """Sends what is due."""
 
     @abstractmethod
-    def _say_farewell(self) -> None: ...
+    def _send_last(self) -> None: ...
 
     def _keep_sending(self) -> None:
         while not self._ending.wait(_TURN_SECONDS):
@@ -54,4 +54,4 @@ class Sending(ABC):
         while self._outbox.has_news and time.monotonic() < deadline:
             time.sleep(_TURN_SECONDS)
             self._turn()
-        self._say_farewell()
+        self._send_last()

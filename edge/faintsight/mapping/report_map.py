@@ -21,7 +21,7 @@ _MOST_CIRCLES = 12
 """The error circles of more finds would hide the map."""
 
 
-class _Sheet:
+class _Projection:
     """North is up. Places on it are complex numbers, with y downwards."""
 
     def __init__(self, points: Array) -> None:
@@ -55,18 +55,18 @@ def map_of(polygons: list[list[Ring]], path: list[Ring], finds: Sequence[Track])
     points = [*spots, *(point for line in (*path, *(rings[0] for rings in polygons)) for point in line)]
     if not points:
         return ""
-    sheet = _Sheet(np.array(points))
+    chart = _Projection(np.array(points))
     parts = [
-        f'<path class="searched" d="{"".join(sheet.line(ring) + "Z" for rings in polygons for ring in rings)}"/>',
-        *_graticule(sheet),
-        f'<path class="flown" d="{"".join(sheet.line(leg) for leg in path if leg)}"/>',
+        f'<path class="searched" d="{"".join(chart.line(ring) + "Z" for rings in polygons for ring in rings)}"/>',
+        *_graticule(chart),
+        f'<path class="flown" d="{"".join(chart.line(leg) for leg in path if leg)}"/>',
     ]
-    places = sheet.at(spots).tolist()
+    places = chart.at(spots).tolist()
     for (find, position), place in zip(located, places, strict=True):
         if len(located) <= _MOST_CIRCLES or find.verdict == "right":
-            size = position.radius * sheet.scale
+            size = position.radius * chart.scale
             parts.append(f'<circle class="radius" cx="{place.real:.1f}" cy="{place.imag:.1f}" r="{size:.1f}"/>')
-    badges = list(_badges(places, sheet.height))
+    badges = list(_badges(places, chart.height))
     for place, badge in zip(places, badges, strict=True):
         start = f"M{place.real:.1f},{place.imag:.1f}"
         parts.append(f'<path class="leader" d="{start} {badge.real:.1f},{badge.imag:.1f}"/>')
@@ -77,8 +77,8 @@ def map_of(polygons: list[list[Ring]], path: list[Ring], finds: Sequence[Track])
             f'<a href="#find-{find.number}" class="{kind}"><g transform="translate({badge.real:.1f} {badge.imag:.1f})">'
             f'<circle r="{_BADGE}"/><text dy=".35em">{find.number}</text></g></a>'
         )
-    body = "\n".join([*parts, _scale_bar(sheet)])
-    return f'<svg viewBox="0 0 {_WIDTH} {sheet.height}" role="img" aria-label="Map of the search">\n{body}\n</svg>'
+    body = "\n".join([*parts, _scale_bar(chart)])
+    return f'<svg viewBox="0 0 {_WIDTH} {chart.height}" role="img" aria-label="Map of the search">\n{body}\n</svg>'
 
 
 def _badges(places: list[complex], height: int) -> Iterator[complex]:
@@ -100,22 +100,22 @@ def _round_step(most: float) -> float:
     return power * max(factor for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
 
 
-def _graticule(sheet: _Sheet) -> Iterator[str]:
-    (north, west), (south, east) = sheet.degrees(0j), sheet.degrees(complex(_WIDTH, sheet.height))
+def _graticule(chart: _Projection) -> Iterator[str]:
+    (north, west), (south, east) = chart.degrees(0j), chart.degrees(complex(_WIDTH, chart.height))
     for upright, low, high in (False, south, north), (True, west, east):
         step = _round_step((high - low) / 3)
         decimals = max(-math.floor(math.log10(step)), 0)
         for count in range(math.ceil(low / step), math.floor(high / step) + 1):
             share, angle = (count * step - low) / (high - low), f"{math.remainder(count * step, 360):.{decimals}f}°"
-            x, y = (share * _WIDTH, 0.0) if upright else (0.0, (1 - share) * sheet.height)
-            yield f'<path class="grid" d="M{x:.1f},{y:.1f}{f"v{sheet.height}" if upright else f"h{_WIDTH}"}"/>'
+            x, y = (share * _WIDTH, 0.0) if upright else (0.0, (1 - share) * chart.height)
+            yield f'<path class="grid" d="M{x:.1f},{y:.1f}{f"v{chart.height}" if upright else f"h{_WIDTH}"}"/>'
             yield f'<text class="degrees" x="{x + 4:.1f}" y="{y + 15:.1f}">{angle}</text>'
 
 
-def _scale_bar(sheet: _Sheet) -> str:
-    metres = _round_step(_WIDTH / 4 / sheet.scale)
-    length, words = metres * sheet.scale, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
-    x, y = _WIDTH - 20 - length, sheet.height - 16
+def _scale_bar(chart: _Projection) -> str:
+    metres = _round_step(_WIDTH / 4 / chart.scale)
+    length, words = metres * chart.scale, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    x, y = _WIDTH - 20 - length, chart.height - 16
     return (
         f'<path class="bar" d="M{x:.1f},{y - 7}v7h{length:.1f}v-7"/>'
         f'<text class="scale" x="{x + length / 2:.1f}" y="{y - 8}">{words}</text>'

@@ -126,11 +126,11 @@ class Filters:
         places = self.vectors[PLACE] + elapsed * self.vectors[VELOCITY]
         return Forecast(places, numbers[PP] + dt * (before + pv), pv, midway + half)
 
-    def correct(self, ahead: Forecast, t: float, places: Array, sizes: Array, doubt: Array) -> None:
-        """Takes one detection into each filter. `doubt` is variance to add where it may belong to another."""
+    def correct(self, ahead: Forecast, t: float, places: Array, sizes: Array, blend: Array) -> None:
+        """Takes one detection into each filter. `blend` is variance to add where it may belong to another."""
         vectors, numbers = self.vectors, self.numbers
         velocity, drift, scatter, size = vectors[VELOCITY], vectors[DRIFT], numbers[SCATTER], numbers[SIZE]
-        miss, error = places - ahead.places, numbers[JITTER] + doubt
+        miss, error = places - ahead.places, numbers[JITTER] + blend
         spread = ahead.pp + error
         kept, to_velocity = error / spread, ahead.pv / spread
         vectors[PLACE] = places - kept * miss

@@ -120,8 +120,11 @@ class Tracking(Stage):
         fields += [numbers[FIRST].tolist(), repeat(moment.t), repeat(moment.frame)]
         fields += [values[taken].tolist() for values in (found.x, found.y, found.w, found.h)]
         fields += [repeat(False), repeat(False), repeat(moment.utc)]
-        motions = zip(map(Track, *fields), travel.moves(numbers).tolist(), numbers[travel.SPEED].tolist(), strict=True)
-        tracks = [replace(track, moving=moving, speed=round(speed, 3)) for track, moving, speed in motions]
+        # numpy's last digits can differ from run to run, and a replay must give the same speeds.
+        motions = zip(
+            map(Track, *fields), travel.moves(numbers).tolist(), numbers[travel.SPEED].round(3).tolist(), strict=True
+        )
+        tracks = [replace(track, moving=moving, speed=speed) for track, moving, speed in motions]
         if self._moments.late:
             tracks = self._newest(tracks, numbers[TIME].tolist())
         self._live.update(zip(ids, tracks, strict=True))

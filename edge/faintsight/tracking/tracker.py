@@ -40,13 +40,13 @@ _GATE = 6.0
 _FRAME_PIXELS = 20
 _TAILS, _LINK_TAILS = 6.0, 4.0
 """Degrees of freedom of the t distributions that misses follow: from frame to frame, and across a gap."""
-_FADING = 1.2
-"""The odds of being seen fall as this power of the frames since the last time."""
+_MISS_EXPONENT = 1.2
+"""The chance of being seen falls as this power of the frames since the last time."""
 _SIZE_WEIGHT = 5.0
 _YOUNG, _SURE, _PROVEN = math.exp(5), math.exp(10), math.exp(20)
 """Evidence. A young track's detection also starts another; a sure one is confirmed; a proven one yields to none."""
 _YIELDING, _POOREST_FIT = 0.3, 0.3
-_DOUBT = 30.0
+_BLEND_VARIANCE = 30.0
 """Square pixels. A detection that two tracks want may be the blend of both objects."""
 _CLUTTER_STEPS, _LEAST_CLUTTER = 30, 0.02
 _SHORTEST_TRIAL, _LONGEST_TRIAL = 2, 10
@@ -137,13 +137,13 @@ class Tracker:
         ahead = filters.forecast(seen.t)
         rows, columns, fit = self._fits(ahead, seen)
         # An unproven track yields to a proven one, but takes what nothing else wants.
-        odds = fit * (filters.numbers[EVIDENCE] ** _YIELDING * (math.e / _PROVEN**_YIELDING))[rows]
-        chosen = best_pairs(rows, columns, np.log1p(odds))
-        wanted = np.bincount(columns, odds)
+        ratios = fit * (filters.numbers[EVIDENCE] ** _YIELDING * (math.e / _PROVEN**_YIELDING))[rows]
+        chosen = best_pairs(rows, columns, np.log1p(ratios))
+        wanted = np.bincount(columns, ratios)
         rows, columns = rows[chosen], columns[chosen]
-        doubt = _DOUBT - _DOUBT * odds[chosen] / wanted[columns]
+        blend = _BLEND_VARIANCE - _BLEND_VARIANCE * ratios[chosen] / wanted[columns]
         hit = filters.take(rows)
-        hit.correct(ahead.take(rows), seen.t, seen.places[columns], seen.sizes[columns], doubt)
+        hit.correct(ahead.take(rows), seen.t, seen.places[columns], seen.sizes[columns], blend)
         travel.advance(hit, seen.places[columns], seen.t)
         if seen.velocities is not None:
             outdated = filters.numbers[TIME][rows] >= seen.t
@@ -166,7 +166,7 @@ class Tracker:
         reach = _GATE * np.sqrt(spread)
         peak = self._area / (2 * math.pi * (self._clutter + _LEAST_CLUTTER)) / spread
         if seen.velocities is None:
-            peak /= (self._step - numbers[STEP]) ** _FADING
+            peak /= (self._step - numbers[STEP]) ** _MISS_EXPONENT
         else:
             reach *= np.abs(seen.t - numbers[TIME]) <= self._coast
         rows, columns, shares = near_pairs(ahead.places, reach, seen.places)
@@ -193,13 +193,13 @@ class Tracker:
     def _confirm(self, sure: Array, t: float) -> None:
         """A new track that carries on where a lost one was heading takes its place. The others get new ids."""
         numbers = self._filters.numbers
-        ripe = sure[(numbers[ID, sure] == 0) & (numbers[HITS, sure] >= self._hits)]
-        if not len(ripe):
+        ready = sure[(numbers[ID, sure] == 0) & (numbers[HITS, sure] >= self._hits)]
+        if not len(ready):
             return
         if len(lost := ((numbers[ID] > 0) & (numbers[TIME] < t)).nonzero()[0]):
-            rows, columns, gains = self._links(self._filters.take(lost), self._filters.take(ripe), t)
+            rows, columns, gains = self._links(self._filters.take(lost), self._filters.take(ready), t)
             chosen = best_pairs(rows, columns, np.maximum(gains, 0))
-            old, new = lost[rows[chosen]], ripe[columns[chosen]]
+            old, new = lost[rows[chosen]], ready[columns[chosen]]
             numbers[AGAINST, new] = numbers[AGAINST, old] + numbers[HITS, new]
             for name in ID, FIRST, LABEL:
                 numbers[name, new] = numbers[name, old]
@@ -209,12 +209,12 @@ class Tracker:
                 numbers[name, new] += numbers[HITS, old]
             # The next `expire` drops the old entries without a word.
             numbers[ID, old], numbers[TIME, old], self._oldest = 0, t - 1e6, -math.inf
-        unnamed = ripe[numbers[ID, ripe] == 0]
+        unnamed = ready[numbers[ID, ready] == 0]
         numbers[ID, unnamed] = self.last_id + 1 + np.arange(len(unnamed))
         self.last_id += len(unnamed)
 
     def _links(self, lost: Filters, new: Filters, t: float) -> tuple[Array, Array, Array]:
-        """Pairs of a lost and a new track, and the log odds that they are one object."""
+        """Pairs of a lost and a new track, and the log likelihood ratio that they are one object."""
         ahead = lost.forecast(t)
         gate = _GATE * np.sqrt(ahead.pp + 6 * _LINK_SLACK)
         leap = _LONGEST_CUT * abs(lost.vectors[VELOCITY]) * travel.moves(lost.numbers)

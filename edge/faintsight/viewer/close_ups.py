@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -12,7 +11,7 @@ from faintsight.core.boxes import window
 from faintsight.core.drawing import canvas
 from faintsight.core.scaling import to_grey
 from faintsight.files.pictures import encode_picture
-from faintsight.link.patches import is_colour
+from faintsight.mapping.pictures import is_colour, shrunk
 from faintsight.viewer.label_file import Box
 
 _MOST_LOSSLESS_PIXELS = 1_000_000
@@ -53,6 +52,4 @@ def _cut(pixels: Array, box: Box, side: int, longest: int) -> tuple[list[int], A
         reach = max(side // 4, 1)
         near = grey[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
         shown = (16 + (grey - near.min()) * (232 / (np.ptp(near) or 1))).clip(0, 255).astype(np.uint8)
-    if (scale := longest / max(w, h)) < 1:
-        shown = cv2.resize(shown, (max(round(w * scale), 1), max(round(h * scale), 1)), interpolation=cv2.INTER_AREA)
-    return [left, top, w, h], shown
+    return [left, top, w, h], shrunk(shown, longest / max(w, h))

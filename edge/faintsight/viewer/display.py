@@ -66,7 +66,7 @@ class Display:
         self._lock, self._refreshing = threading.Lock(), threading.Lock()
         self._rows: OrderedDict[str, tuple[int, _Row | None]] = OrderedDict()
         """The least recently changed first. A find that has been merged into another has no row."""
-        self._cursor, self._merged, self._judged = 0, -1, -1
+        self._cursor, self._merged, self._marks_seen = 0, -1, -1
         self._ground: tuple[int, dict[str, Any]] = -1, {}
         self._instance = secrets.token_hex(4)
         self._key = hashlib.sha256(os.fsencode(f"{subject.name} {marks.folder.resolve()}")).hexdigest()[:16]
@@ -83,12 +83,12 @@ class Display:
                     self.find_of = {track.id: find.id for find in finds.values() for track in find.tracks}
                     for name in gone:
                         self._put(name, None)
-                    self._put_judged(rows)
+                    self._put_with_verdicts(rows)
                 self._merged = changes
-            if self._judged != (changes := self.marks.changes):
+            if self._marks_seen != (changes := self.marks.changes):
                 with self._lock:
-                    self._put_judged([row for _, row in self._rows.values() if row])
-                self._judged = changes
+                    self._put_with_verdicts([row for _, row in self._rows.values() if row])
+                self._marks_seen = changes
             if self._ground[0] != (frames := self.subject.search.frames):
                 self._ground = frames, self._outline_ground()
 
@@ -115,17 +115,17 @@ class Display:
     def ground(self) -> dict[str, Any]:
         return self._ground[1]
 
-    def judge(self, tracks: Sequence[str], verdict: Verdict | None) -> dict[str, Any]:
-        """The page names the tracks that the operator was shown: one that has joined the find since is not judged."""
+    def set_verdict(self, tracks: Sequence[str], verdict: Verdict | None) -> dict[str, Any]:
+        """The page names the tracks that the operator was shown: one that has joined the find since gets no verdict."""
         if unknown := set(tracks) - self.find_of.keys():
             if not self.subject.filled:
                 # The page keeps a verdict from before a restart, and tries again.
                 raise InputError(self.subject.name, "is still being read", "wait")
             raise LookupError(min(unknown))
-        self.marks.judge(tracks, verdict, self.subject.replayed(tracks))
+        self.marks.set_verdict(tracks, verdict, self.subject.replayed(tracks))
         with self._lock:
             names = {self.find_of[track] for track in tracks}
-            self._put_judged([row for name in names if (row := self._rows[name][1])])
+            self._put_with_verdicts([row for name in names if (row := self._rows[name][1])])
             return {"finds": [self._rows[name][1] for name in names], "cursor": self._cursor}
 
     def file(self, name: str) -> bytes:
@@ -145,7 +145,7 @@ class Display:
             "picture": self.subject.view_of(find),
         }
 
-    def _put_judged(self, rows: Iterable[_Row]) -> None:
+    def _put_with_verdicts(self, rows: Iterable[_Row]) -> None:
         verdicts = self.marks.verdicts
         for row in rows:
             verdict, known = verdict_of(map(verdicts.get, row["tracks"])), self._rows.get(row["id"], (0, None))[1]

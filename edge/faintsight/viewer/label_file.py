@@ -43,24 +43,24 @@ class Replayed(msgspec.Struct, frozen=True):
 
 
 @dataclass
-class Sheet:
+class ImageLabels:
     """The labels of one picture."""
 
     image: _Row
     """As COCO has it."""
     drawn: list[Box] = field(default_factory=list)
-    judged: dict[str, Box] = field(default_factory=dict)
+    marked: dict[str, Box] = field(default_factory=dict)
     """The detector's own boxes, by their track's id. Its verdict says whether each is an object."""
 
     @property
     def complete(self) -> bool:
         return not self.image.get("partial")
 
-    def judge(self, track: str, box: Box) -> None:
+    def add_marked(self, track: str, box: Box) -> None:
         """A drawn box overrules a verdict, and a verdict overrules an earlier one on the same object."""
         if not any(map(box.is_on, self.drawn)):
-            kept = {name: other for name, other in self.judged.items() if not box.is_on(other)}
-            self.judged = kept | {track: box}
+            kept = {name: other for name, other in self.marked.items() if not box.is_on(other)}
+            self.marked = kept | {track: box}
 
 
 class Own(msgspec.Struct):
@@ -78,7 +78,7 @@ class _Annotation(msgspec.Struct, omit_defaults=True, gc=False):
     id: int
     image_id: int
     category_id: int
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[_Place, _Place, _Place, _Place]
     area: float
     iscrowd: int
     negative: bool
@@ -97,42 +97,42 @@ class _Coco(msgspec.Struct):
     categories: list[_Category] = []
 
 
-def read_labels(path: Path) -> tuple[Own, dict[str, Sheet]]:
-    """The sheets are keyed by their picture's name without its ending."""
+def read_labels(path: Path) -> tuple[Own, dict[str, ImageLabels]]:
+    """The labels are keyed by their picture's name without its ending."""
     if not path.exists():
         return Own(), {}
     try:
         coco = msgspec.json.decode(read_text(path, LARGE_FILE), type=_Coco)
-        sheets = _sheets_of(coco)
-        keyed = {Path(sheet.image["file_name"]).stem: sheet for sheet in sheets}
+        images = _images_of(coco)
+        keyed = {Path(labels.image["file_name"]).stem: labels for labels in images}
     except (msgspec.DecodeError, LookupError, TypeError, RecursionError) as error:
         cause = f"is damaged, or was not written by this release of `view` ({error})"
         raise InputError(path, cause, "name another folder with --marks") from error
     if coco.faintsight.v == 1:
-        coco.faintsight.v, coco.faintsight.labelled = 2, {name for sheet in sheets for name in sheet.judged}
+        coco.faintsight.v, coco.faintsight.labelled = 2, {name for labels in images for name in labels.marked}
     return coco.faintsight, keyed
 
 
-def _sheets_of(coco: _Coco) -> list[Sheet]:
-    sheets = {image["id"]: Sheet(image) for image in coco.images}
+def _images_of(coco: _Coco) -> list[ImageLabels]:
+    images = {image["id"]: ImageLabels(image) for image in coco.images}
     names = {category.id: category.name for category in coco.categories}
     for row in coco.annotations:
-        (left, top, w, h), sheet = row.bbox, sheets[row.image_id]
+        (left, top, w, h), labels = row.bbox, images[row.image_id]
         box = Box(left + w / 2 - 0.5, top + h / 2 - 0.5, w, h, names[row.category_id])
         # Format 1 gave each track pictures of its own.
-        if track := sheet.image.get("sequence") if coco.faintsight.v == 1 else row.track:
-            sheet.judged[track] = box
+        if track := msgspec.convert(labels.image.get("sequence"), str | None) if coco.faintsight.v == 1 else row.track:
+            labels.marked[track] = box
         else:
-            sheet.drawn.append(box)
-    return list(sheets.values())
+            labels.drawn.append(box)
+    return list(images.values())
 
 
-def encode_labels(own: Own, sheets: Iterable[Sheet]) -> bytes:
+def encode_labels(own: Own, images: Iterable[ImageLabels]) -> bytes:
     coco, categories = _Coco(own), dict[str, int]()
-    for number, sheet in enumerate(sheets, 1):
-        sheet.image["id"] = number
-        coco.images.append(sheet.image)
-        for track, box in *((None, box) for box in sheet.drawn), *sheet.judged.items():
+    for number, labels in enumerate(images, 1):
+        labels.image["id"] = number
+        coco.images.append(labels.image)
+        for track, box in *((None, box) for box in labels.drawn), *labels.marked.items():
             # To a hundredth of a pixel. Rounding to whole numbers is several times quicker than to decimals.
             w, h = round(100 * box.w), round(100 * box.h)
             left, top = round(100 * box.x + 50 - 50 * box.w), round(100 * box.y + 50 - 50 * box.h)

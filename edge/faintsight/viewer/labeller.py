@@ -25,9 +25,9 @@ class Labeller:
     def labels(self, run: str, position: int) -> dict[str, Any]:
         """What has been drawn on a frame."""
         key = self._footage.films[run].picture(position).key
-        with self._marks.sheets() as sheets:
-            sheet = sheets.get(key)
-            return {"boxes": sheet.drawn if sheet else [], "complete": bool(sheet and sheet.complete)}
+        with self._marks.images() as images:
+            labels = images.get(key)
+            return {"boxes": labels.drawn if labels else [], "complete": bool(labels and labels.complete)}
 
     def draw(self, run: str, position: int, boxes: Sequence[Box], complete: bool) -> None:
         picture, (width, height) = self._footage.films[run].picture(position), self._footage.size(run, position)
@@ -72,8 +72,8 @@ class Labeller:
         run, _, number = name.rpartition("-")
         film = self._footage.films[run]
         boxes = {each.position: each.box for each in self._footage.sightings[run].examples(int(number))}
-        with self._marks.sheets() as sheets:
-            complete = {key for key, sheet in sheets.items() if sheet.complete}
+        with self._marks.images() as images:
+            complete = {key for key, labels in images.items() if labels.complete}
         # A complete frame says that all else in it is background, so it must hear of the verdict too.
         for position in self._span(name) if complete else ():
             if film.picture(position).key in complete:
@@ -86,6 +86,6 @@ class Labeller:
         if (position := self._footage.sightings[run].position_of(replayed.track.frame)) is None:
             raise InputError(run, f"frame {replayed.track.frame} is not here", "view the whole recording")
         if twins := [track for track, there in self._footage.tracked(run, position) if there.is_on(box)]:
-            self._marks.judge(twins[:1], self._marks.verdicts.get(name))
+            self._marks.set_verdict(twins[:1], self._marks.verdicts.get(name))
             return []
         return [(self._footage.films[run].picture(position), box)]

@@ -38,13 +38,13 @@ class Lesson:
     def _count(self) -> dict[str, Any]:
         objects: list[Box] = []
         negatives: list[Box] = []
-        with self._marks.sheets() as sheets:
+        with self._marks.images() as images:
             verdicts = self._marks.verdicts
-            for sheet in sheets.values():
-                objects += sheet.drawn
-                for name, box in sheet.judged.items():
+            for labels in images.values():
+                objects += labels.drawn
+                for name, box in labels.marked.items():
                     (negatives if verdicts.get(name) == "wrong" else objects).append(box)
-            complete = sum(sheet.complete for sheet in sheets.values())
+            complete = sum(labels.complete for labels in images.values())
         teachable = complete or self._bundle not in _ALONG_TIME
         kind = self._kind(objects, negatives) if (objects or negatives) and teachable else None
         return {

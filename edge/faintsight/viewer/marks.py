@@ -12,7 +12,7 @@ from faintsight.core.errors import blame
 from faintsight.core.tracks import Verdict
 from faintsight.files.lock import locked
 from faintsight.files.output import CANNOT_WRITE, Output, write_file
-from faintsight.viewer.label_file import Box, Replayed, Sheet, encode_labels, read_labels
+from faintsight.viewer.label_file import Box, ImageLabels, Replayed, encode_labels, read_labels
 
 _FILE, IMAGES = "annotations.json", "images"
 
@@ -69,20 +69,20 @@ class Marks:
             return dict(self._own.replayed)
 
     @contextmanager
-    def sheets(self) -> Iterator[Mapping[str, Sheet]]:
+    def images(self) -> Iterator[Mapping[str, ImageLabels]]:
         """To read, by their picture's key."""
         with self._lock:
-            yield self._sheets
+            yield self._images
 
     def refresh(self) -> None:
         """Takes in what another viewer has written."""
         with self._lock:
             if (stamp := self._stamp_now()) != self._stamp:
-                self._own, self._sheets = read_labels(self.folder / _FILE)
+                self._own, self._images = read_labels(self.folder / _FILE)
                 self._stamp = stamp
                 self.changes += 1
 
-    def judge(self, tracks: Iterable[str], verdict: Verdict | None, replayed: Iterable[Replayed] = ()) -> None:
+    def set_verdict(self, tracks: Iterable[str], verdict: Verdict | None, replayed: Iterable[Replayed] = ()) -> None:
         """With no verdict, nothing of the tracks is left."""
         names = set(tracks)
         with self._changing():
@@ -94,8 +94,8 @@ class Marks:
             for name in names:
                 self._own.marks.pop(name, None)
                 self._own.replayed.pop(name, None)
-                for sheet in self._sheets.values():
-                    sheet.judged.pop(name, None)
+                for labels in self._images.values():
+                    labels.marked.pop(name, None)
 
     def label(self, examples: Mapping[str, Sequence[tuple[Picture, Box]]]) -> None:
         """Adds frames in which marked tracks were seen, each with the track's box there."""
@@ -104,7 +104,7 @@ class Marks:
             # A verdict may have been taken back meanwhile.
             for name in examples.keys() & self._own.marks.keys():
                 for picture, box in examples[name]:
-                    self._sheet(picture, ready).judge(name, box)
+                    self._labels_of(picture, ready).add_marked(name, box)
                 self._own.labelled.add(name)
                 self._own.replayed.pop(name, None)
 
@@ -115,24 +115,24 @@ class Marks:
         """
         ready = self._encoded([picture])
         with self._changing():
-            sheet = self._sheet(picture, ready)
-            sheet.drawn, sheet.image["partial"] = list(boxes), not complete
-            marked, sheet.judged = sheet.judged | {n: box for n, box in tracks.items() if n in self._own.marks}, {}
-            for name, box in marked.items():
-                sheet.judge(name, box)
+            labels = self._labels_of(picture, ready)
+            labels.drawn, labels.image["partial"] = list(boxes), not complete
+            before, labels.marked = labels.marked | {n: box for n, box in tracks.items() if n in self._own.marks}, {}
+            for name, box in before.items():
+                labels.add_marked(name, box)
 
     def _encoded(self, pictures: Iterable[Picture]) -> dict[str, Encoded]:
         """A large frame takes seconds, for which no verdict should wait. So this is done outside the lock."""
-        lacking = {picture.key: picture for picture in pictures if picture.key not in self._sheets}
+        lacking = {picture.key: picture for picture in pictures if picture.key not in self._images}
         return {key: picture.encode() for key, picture in lacking.items()}
 
-    def _sheet(self, picture: Picture, ready: Mapping[str, Encoded]) -> Sheet:
-        if picture.key not in self._sheets:
+    def _labels_of(self, picture: Picture, ready: Mapping[str, Encoded]) -> ImageLabels:
+        if picture.key not in self._images:
             suffix, content, width, height = ready.get(picture.key) or picture.encode()
             write_file(self.folder / IMAGES / (name := picture.key + suffix), content)
             image = {"file_name": name, "width": width, "height": height, "partial": True, "sequence": picture.sequence}
-            self._sheets[picture.key] = Sheet(image)
-        return self._sheets[picture.key]
+            self._images[picture.key] = ImageLabels(image)
+        return self._images[picture.key]
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -142,9 +142,9 @@ class Marks:
             self._stamp = object()
             try:
                 yield
-                idle = [key for key, each in self._sheets.items() if not (each.drawn or each.judged or each.complete)]
-                unused = [Path(self._sheets.pop(key).image["file_name"]).name for key in idle]
-                write_file(self.folder / _FILE, encode_labels(self._own, self._sheets.values()))
+                idle = [key for key, each in self._images.items() if not (each.drawn or each.marked or each.complete)]
+                unused = [Path(self._images.pop(key).image["file_name"]).name for key in idle]
+                write_file(self.folder / _FILE, encode_labels(self._own, self._images.values()))
                 self._stamp = self._stamp_now()
                 self.changes += 1
             finally:

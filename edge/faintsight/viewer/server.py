@@ -189,7 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if name == "verdict":
             mark = msgspec.json.decode(body, type=_Verdict)
-            return _json(display.judge(mark.tracks, mark.verdict))
+            return _json(display.set_verdict(mark.tracks, mark.verdict))
         if name == "labels" and labeller:
             labels = msgspec.json.decode(body, type=_Labels)
             labeller.draw(labels.run, labels.position, labels.boxes, labels.complete)

@@ -67,10 +67,8 @@ class Sightings:
         self._frames.append(report.frame)
         if "frame" in report.detections.extra:
             for row in report.detections.rows():
-                if (
-                    row.get("frame", report.frame) != report.frame
-                    and (own := self.position_of(row["frame"])) is not None
-                ):
+                frame = row.get("frame", report.frame)
+                if frame != report.frame and (own := self.position_of(frame)) is not None:
                     self._late[own].append(row)
         # A track in photos names its best sighting. This one is the detection of the same rank.
         if linked := [track for track in report.tracks if track.until == report.frame and track.since is not None]:

@@ -133,10 +133,10 @@ def _fill(filling: Iterator[None], stop: Stop, until: float) -> None:
 def _serve(arguments: argparse.Namespace, stack: ExitStack, display: Display, labeller: Labeller | None = None) -> str:
     """Returns the page's address."""
     from faintsight.viewer.basemap import Basemap
-    from faintsight.viewer.chores import chores
     from faintsight.viewer.server import Server
+    from faintsight.viewer.workers import workers
 
     basemap = arguments.map and stack.enter_context(closing(Basemap(arguments.map)))
     # The server stops first, so that the last labels are of the last verdicts.
-    stack.enter_context(chores(display, labeller))
+    stack.enter_context(workers(display, labeller))
     return stack.enter_context(Server(arguments.http, display, labeller, basemap)).url

@@ -17,7 +17,7 @@ export function cardOn(page) {
   });
   const closeUps = new Map();
   let wanted = null;
-  $("clear").onclick = () => page.judge(finds.chosen, null);
+  $("clear").onclick = () => page.setVerdict(finds.chosen, null);
   $("copy").onclick = () => copy($("coordinates"));
 
   const keyOf = (find) => `${find.id} ${find.picture}`;
@@ -60,7 +60,7 @@ export function cardOn(page) {
 
   function noteOn(find) {
     if (find) return find.picture ? "" : "No picture has arrived yet";
-    if (finds.listed.length) return "Every find in the list is judged";
+    if (finds.listed.length) return "Every find in the list has been checked";
     if (finds.all.size) return "No find passes the list's filters";
     if (page.state.live) return "No finds yet";
     return page.state.progress ? "Searching" : page.state.searched ? "Nothing was found" : "Not searched: see --bundle";
@@ -72,8 +72,8 @@ export function cardOn(page) {
       const find = finds.current;
       if ((find ? keyOf(find) : null) !== wanted || !find) setText($("card-note"), noteOn(find)), showPicture(find);
       setText($("title"), find ? titleOf(find) : "");
-      setText($("judged"), find?.verdict ? `· marked ${find.verdict}` : "");
-      $("judged").className = find?.verdict ?? "";
+      setText($("verdict-given"), find?.verdict ? `· marked ${find.verdict}` : "");
+      $("verdict-given").className = find?.verdict ?? "";
       setText($("details"), find ? dotted(scoreOf(find), stateOf(find, page.state), whenOf(find)) : "");
       setText($("coordinates"), find ? coordinatesOf(find) : "");
       setText($("radius"), find ? radiusOf(find) : "");

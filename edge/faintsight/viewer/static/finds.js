@@ -1,6 +1,6 @@
 // The finds, their order, and the operator's place among them. It touches no element.
 //
-// A row keeps its place in `listed` until the operator asks for another arrangement, whatever arrives or is judged
+// A row keeps its place in `listed` until the operator asks for another arrangement, whatever arrives or is marked
 // meanwhile. Otherwise a tap would land on another row than the one that was read.
 
 const ORDERS = {
@@ -102,7 +102,7 @@ export class Finds {
     return found;
   }
 
-  judge(id, verdict) {
+  setVerdict(id, verdict) {
     const find = this.all.get(id);
     if (!find || find.verdict === verdict) return;
     this.#history.push([id, find.verdict]);

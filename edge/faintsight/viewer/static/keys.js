@@ -18,7 +18,7 @@ export function keysOn(page) {
   }
 
   const deciding = [
-    [["r"], "Right, and on to the next that is not judged", () => page.decide("right")],
+    [["r"], "Right, and on to the next that is not checked", () => page.decide("right")],
     [["w"], "Wrong, and on to the next", () => page.decide("wrong")],
     [["n", "ArrowDown"], "Next find", () => page.step(1)],
     [["p", "ArrowUp"], "Previous find", () => page.step(-1)],
@@ -59,7 +59,7 @@ export function keysOn(page) {
     const binding = [...(page.teaching ? teaching : deciding), ...always].find(([keys]) => keys.includes(key));
     if (!binding) return;
     event.preventDefault();
-    // A key that is held must not judge one find after another.
+    // A key that is held must not mark one find after another.
     if (!event.repeat || REPEATED.includes(key)) binding[2](event);
   };
   // After a click, the space bar and the arrows are the page's again.

@@ -19,7 +19,7 @@ export function listOn(page) {
     const row = $("row").content.firstElementChild.cloneNode(true);
     row.dataset.id = id;
     row.querySelector(".choose").onclick = () => page.choose(id, { reveal: false });
-    for (const button of row.querySelectorAll(".verdict")) button.onclick = () => page.judge(id, button.value);
+    for (const button of row.querySelectorAll(".verdict")) button.onclick = () => page.setVerdict(id, button.value);
     rows.set(id, list.appendChild(row));
     return row;
   }

@@ -16,7 +16,7 @@ import { plotOn } from "./plot.js";
 
 const POLL_MS = { live: 250, footage: 1000 };
 const PATIENCE_MS = 10_000;
-// Nobody has looked at a find in less. So the second half of a double tap judges nothing.
+// Nobody has looked at a find in less. So the second half of a double tap marks nothing.
 const GLANCE_MS = 350;
 
 class Page {
@@ -59,14 +59,14 @@ class Page {
   // The verdict on the find that is shown large.
   decide(verdict) {
     if (!this.finds.current || performance.now() < this.#arrivedAt + GLANCE_MS) return;
-    this.finds.judge(this.finds.chosen, verdict);
-    // Among those that are judged already, the next is simply the one below.
+    this.finds.setVerdict(this.finds.chosen, verdict);
+    // Among those that have a verdict already, the next is simply the one below.
     const reviewing = ["right", "wrong"].includes(this.finds.filter.show);
     this.choose(reviewing ? this.finds.beside(1) : this.finds.upcoming(1)[0]?.id);
   }
 
-  judge(id, verdict) {
-    this.finds.judge(id, verdict);
+  setVerdict(id, verdict) {
+    this.finds.setVerdict(id, verdict);
     this.draw();
   }
 

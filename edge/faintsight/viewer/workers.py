@@ -13,11 +13,11 @@ from faintsight.viewer.labeller import Labeller
 
 _LEAST_REST_SECONDS = 0.15
 _REST = 3.0
-"""After each turn, a chore rests this many times as long, which leaves the processor to the operator."""
+"""After each turn, a worker rests this many times as long, which leaves the processor to the operator."""
 
 
 @contextmanager
-def chores(display: Display, labeller: Labeller | None = None) -> Iterator[None]:
+def workers(display: Display, labeller: Labeller | None = None) -> Iterator[None]:
     """Keeps the finds up to date, and makes labels of verdicts. At the end it waits for the last labels."""
     done = threading.Event()
 
