@@ -41,3 +41,9 @@ def encode(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def ser(frames, order, flag, timed=True):
+    numbers = np.array([0, 0, flag, *frames[0].shape[::-1], 16, len(frames)], "<i4")
+    times = (6 * 10**17 + 100_000 * np.arange(len(frames) * timed)).astype("<i8")
+    return b"LUCAM-RECORDER" + numbers.tobytes() + bytes(136) + np.array(frames, order).tobytes() + times.tobytes()

@@ -44,7 +44,7 @@ def write_installer(path: Path) -> None:
     """The installer as one file that a bare Python can run."""
     sources = [*(_DEPLOY / "installer").glob("*.py"), _DEPLOY / "__init__.py"]
     files = {source.relative_to(_DEPLOY.parent): source.read_bytes() for source in sources}
-    # These two need no library. The package's real __init__ would import numpy and OpenCV.
+    # These need no library.
     for module in "core/errors.py", "files/leftovers.py", "files/output.py":
         files[Path("faintsight", module)] = (_EDGE / module).read_bytes()
         files[Path("faintsight", module).with_name("__init__.py")] = b""

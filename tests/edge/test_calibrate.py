@@ -10,6 +10,7 @@ from faintsight.models.curve import Curve
 from faintsight.preprocess.pattern import FixedPattern
 from faintsight.sim.scene import Scene, Truth, render
 from faintsight.sim.spots import add_spot
+from footage import encode, spots
 from helpers import errors, scene
 
 HOT = [(20, 30), (21, 30), (100, 70), (0, 5), (140, 119)]
@@ -125,3 +126,11 @@ def test_the_curve_turns_rates_into_thresholds_and_back(rate):
     assert np.count_nonzero(scores >= threshold) / 1000 == pytest.approx(rate, rel=0.05)
     assert curve.rate(threshold) == pytest.approx(rate, rel=0.01)
     assert curve.found(threshold) == pytest.approx(1 - threshold, abs=0.01)
+
+
+def test_each_video_of_a_folder_is_a_sequence_as_it_is_in_a_run(cli, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for number in range(2):
+        encode(tmp_path / f"empty/{number}.mp4", [spots([], 64, 48, seed) for seed in range(60)])
+    cli("calibrate", "transient", "empty", "--false-alarms", 0.5, "-o", "site").ok()
+    assert 30 < open_bundle("site").manifest.curve.frames < 120

@@ -10,7 +10,8 @@ from faintsight.classifier.cutting import cut, middle
 from faintsight.classifier.preparation import Preparation
 from faintsight.classifier.rejection import Rejection
 from faintsight.core.errors import InputError
-from faintsight.files.pictures import files_below, read_picture
+from faintsight.files.folders import files_below
+from faintsight.files.pictures import read_picture
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def examined(monkeypatch):
     def examine(config=(), others=True, keep=lambda t, message: True, **flight):
         settings, codec = resolve([("test", CONFIG | dict(config))]), mavlink.MAVLink(None)
         with closing(Autopilot(settings.geo)) as autopilot:
-            hearing, heard = vehicle.Hearing(autopilot), []
+            monitor, heard = vehicle.Monitor(autopilot), []
             for t, packet in made_up_flight(**flight):
                 if t > 6:
                     break
@@ -49,7 +49,7 @@ def examined(monkeypatch):
                 for hear in autopilot.hearers:
                     hear(message, 100 + t)
             monkeypatch.setattr(vehicle, "time", SimpleNamespace(monotonic=lambda: 106.0, time=time.time))
-            return told([*vehicle.examine(hearing, settings.geo, None), *links.examine(settings.link, hearing)])
+            return told([*vehicle.examine(monitor, settings.geo, None), *links.examine(settings.link, monitor)])
 
     return examine
 
@@ -107,12 +107,12 @@ def test_a_wrong_baud_rate_and_a_port_that_is_taken():
     ours, theirs = os.openpty()
     geo = resolve([("test", {"geo.mavlink": os.ttyname(theirs)})]).geo
     with closing(Autopilot(geo)) as first:
-        hearing = vehicle.Hearing(first)
-        wait_for(lambda: os.write(ours, b"\x80\x00\xf8" * 9) and hearing.counts["BAD_DATA"])
-        assert "same baud rate" in told(vehicle.examine(hearing, geo, None))
+        monitor = vehicle.Monitor(first)
+        wait_for(lambda: os.write(ours, b"\x80\x00\xf8" * 9) and monitor.counts["BAD_DATA"])
+        assert "same baud rate" in told(vehicle.examine(monitor, geo, None))
         with closing(Autopilot(geo)) as second:
             wait_for(lambda: "another program" in second.trouble())
-            assert "deploy doctor" in told(vehicle.examine(vehicle.Hearing(second), geo, None))
+            assert "deploy doctor" in told(vehicle.examine(vehicle.Monitor(second), geo, None))
     os.close(ours), os.close(theirs)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from faintsight import InputError, load, open_source
-from footage import SPOTS, encode, spots, where
+from footage import SPOTS, encode, ser, spots, where
 from fuzzing import damaged
 
 COUNT = 120
@@ -182,12 +182,6 @@ def test_a_second_video_stream_is_named(tmp_path):
     assert "-map 0:1" in open_source(tmp_path / "a.mkv").left_out[0]
 
 
-def ser(frames, order, flag, timed=True):
-    numbers = np.array([0, 0, flag, *frames[0].shape[::-1], 16, len(frames)], "<i4")
-    times = (6 * 10**17 + 100_000 * np.arange(len(frames) * timed)).astype("<i8")
-    return b"LUCAM-RECORDER" + numbers.tobytes() + bytes(136) + np.array(frames, order).tobytes() + times.tobytes()
-
-
 @pytest.mark.parametrize(("order", "flag"), [("<u2", 0), ("<u2", 1), (">u2", 0), (">u2", 1)])
 def test_ser_has_its_own_byte_order_and_times_whatever_its_flag_says(tmp_path, order, flag):
     frames = [7000 + 3 * spots(SPOTS, seed=seed).astype(np.uint16) for seed in range(3)]
@@ -196,6 +190,14 @@ def test_ser_has_its_own_byte_order_and_times_whatever_its_flag_says(tmp_path, o
     assert source.fps == pytest.approx(100) and np.array_equal([frame.pixels for frame in source], frames)
     (tmp_path / "a.ser").write_bytes(ser(frames, order, flag, timed=False)[:-1])
     assert open_source(tmp_path / "a.ser").fps is None and "cut off after 2" in read_all(tmp_path / "a.ser")[1]
+
+
+@pytest.mark.parametrize("stated", [0, 2])
+def test_all_frames_of_a_ser_file_that_was_never_closed_are_read(tmp_path, stated):
+    content = ser(FRAMES[:5], "<u2", 0, timed=False)
+    (tmp_path / "a.ser").write_bytes(content[:38] + stated.to_bytes(4, "little") + content[42:-7])
+    frames, error = read_all(tmp_path / "a.ser")
+    assert np.array_equal([frame.pixels for frame in frames], FRAMES[:4]) and f"gives {stated} frames" in error
 
 
 @pytest.mark.parametrize("name", ["a.ser", "a.mp4", "a.mkv", "a.ts", "a.avi"])

@@ -6,6 +6,7 @@ import tifffile
 
 from faintsight import InputError
 from faintsight_train.data.dataset import Dataset, LabelOptions
+from footage import ser
 from label_sets import BOX, PICTURE, YOLO, coco, cvat, voc, write
 
 NAMES = {"train": ["a", "b"], "val": ["c"], "test": ["d"]}
@@ -242,6 +243,12 @@ def test_a_lenient_dataset_names_a_bad_clip_only_when_it_is_read(tmp_path):
     assert (dataset.length, len(dataset.parts)) == (2, 3)
     with pytest.raises(InputError, match=r"c\.fits"):
         list(dataset.examples(dataset.parts[2]))
+
+
+def test_a_ser_video_in_a_folder_is_a_clip_like_any_other(tmp_path):
+    np.save(write(tmp_path, {"b.csv": "frame,x,y\n1,20,10"}) / "a.npy", np.stack([PICTURE] * 2))
+    (tmp_path / "b.ser").write_bytes(ser([PICTURE] * 3, "<u2", 0))
+    assert [len(example.objects) for example in Dataset(tmp_path)] == [0, 0, 0, 1, 0]
 
 
 def test_files_around_data_that_are_not_about_it_are_passed_over(tmp_path):

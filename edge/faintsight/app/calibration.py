@@ -101,7 +101,7 @@ def _survey(source: Source, watch: BlindnessWatch) -> tuple[list[Array], Counter
 def _alarms(pipeline: Pipeline, source: Source) -> tuple[Array, Counter[str]]:
     """Frame, x, y, w, h and score of every candidate, and the number of frames with each status."""
     rows, statuses = [np.empty((0, 6))], Counter[str]()
-    for frame, report in pipeline.reports(tracked(source, "counting false alarms", source.length)):
+    for frame, report in tracked(pipeline.reports(source), "counting false alarms", source.length):
         found = report.detections
         statuses[report.status] += 1
         if report.status in SEEING:

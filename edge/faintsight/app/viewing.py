@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from faintsight.core.errors import InputError
 from faintsight.core.report import Report
-from faintsight.files.pictures import name_of
+from faintsight.files.folders import name_of
 from faintsight.mapping.linking import with_tracks
 from faintsight.mapping.recorded import empty_search, note_recordings
 from faintsight.mapping.search import Search

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import socket
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ class Address(NamedTuple):
     def parse(cls, text: str, *, listening: bool = False, anywhere: str = "0.0.0.0") -> Address:
         """A listener may leave the host out, for `anywhere`, and may ask for port 0, for any free one."""
         host, _, port = text.strip().removeprefix("udp://").rpartition(":")
-        if not (port.isascii() and port.isdigit() and int(not listening) <= int(port) <= 65535 and (host or listening)):
+        if not (re.fullmatch("[0-9]{1,5}", port) and int(not listening) <= int(port) <= 65535 and (host or listening)):
             raise InputError(
                 text,
                 "is not an address",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 
 log = logging.getLogger("faintsight")
 
+COPY_AGAIN = "copy or record it again"
 OUT_OF_MEMORY = "out of memory", "close other programs, lower --threads, or cut large frames into tiles"
 _NO_MEMORY = ("Insufficient memory", "bad_alloc", "bad allocation", "allocate memory", "can't start new thread")
 """How OpenCV, ONNX Runtime, torch and Python's threads say it, in errors of their own types."""
@@ -52,6 +54,18 @@ def memory_for(subject: object) -> Iterator[None]:
         if isinstance(error, InputError) or not is_out_of_memory(error):
             raise
         raise InputError(subject, *OUT_OF_MEMORY) from error
+
+
+def raise_if_unread(subject: object, errors: Sized) -> None:
+    """For the end of a command that has done what it could, and has named each of the `errors`."""
+    if count := len(errors):
+        raise InputError(subject, f"{count} of its files could not be read", "replace or remove those named above")
+
+
+def first_few(items: Iterable[object], most: int) -> str:
+    """For a message: `a, b, ...`."""
+    shown = list(map(str, itertools.islice(items, most + 1)))
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
 
 
 def printable(text: str) -> str:

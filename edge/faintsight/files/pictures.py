@@ -1,19 +1,18 @@
-"""Finds, reads and writes single picture files, at their own bit depth."""
+"""Reads and writes single picture files, at their own bit depth."""
 
 from __future__ import annotations
 
 import os
-import re
 import struct
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.files import fits, jpeg, mstar, tiff
 from faintsight.files.limits import PICTURE_FILE, check_bytes, check_size
 
@@ -34,10 +33,9 @@ SUFFIXES = {
     *fits.SUFFIXES,
     *mstar.SUFFIXES,
 }
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _QUICKLY_READ = 10_000_000
 """Bytes. Of a larger file, the size in its header is checked before the rest is read."""
-COPY_AGAIN = "copy or record it again"
+_ORIENTATION = 0x0112
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 """The width and the height follow."""
 _FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
@@ -64,7 +62,18 @@ def read_header(path: Path) -> Header | None:
     if min(info.width, info.height) <= 0:
         return None
     check_size(info.width, info.height, path)
-    return Header(info.width, info.height, info.rotation if 1 <= info.rotation <= 8 else 1)
+    orientation = _orientation(path) if path.suffix.lower() in (".png", ".webp") else info.rotation
+    return Header(info.width, info.height, int(orientation) if orientation in range(1, 9) else 1)
+
+
+def _orientation(path: Path) -> Any:
+    """For the formats that OpenCV turns, but in which imagesize does not look for EXIF."""
+    from PIL import Image
+
+    with blame(path, COPY_AGAIN, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+        tags = Image.Exif()
+        tags.load(image.info.get("exif", b""))
+        return tags.get(_ORIENTATION)
 
 
 def read_picture(path: Path, holes: bool = True) -> Array:
@@ -122,45 +131,3 @@ def _is_cut_off(content: bytes) -> bool:
 
 def encode_picture(pixels: Array, suffix: str = ".png") -> bytes:
     return cv2.imencode(suffix, pixels)[1].tobytes()
-
-
-def natural_order(path: Path) -> tuple[list[int | str], str]:
-    """A sort key that puts frame2 before frame10."""
-    parts = re.split(r"([0-9]{1,255})", path.as_posix().casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
-
-
-def files_in(folder: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
-    """A folder's files of some kinds, in natural order. Hidden ones, such as ._x.png, are left out."""
-    with blame(folder, "check the path"):
-        listed = [path for path in folder.iterdir() if path.suffix.lower() in suffixes]
-    return sorted((path for path in listed if not path.name.startswith(".") and not path.is_dir()), key=natural_order)
-
-
-def files_below(folder: Path) -> list[Path]:
-    """Every file at any depth, in natural order, without hidden ones and those that file managers leave."""
-    found: list[Path] = []
-
-    def visit(place: Path, above: frozenset[Path]) -> None:
-        with blame(place, "check the path"), os.scandir(place) as entries:
-            listed = [(place / entry.name, entry.is_dir()) for entry in entries]
-        for path, is_folder in listed:
-            if is_litter(path):
-                continue
-            if not is_folder:
-                found.append(path)
-            elif path.resolve() not in above:
-                visit(path, above | {path.resolve()})
-
-    visit(folder, frozenset([folder.resolve()]))
-    return sorted(found, key=natural_order)
-
-
-def is_litter(path: Path) -> bool:
-    return path.name.startswith(".") or path.name.lower() in _LITTER
-
-
-def name_of(path: Path, within: Path | None = None) -> str:
-    """A file's name, or its path from the folder `within`, as valid Unicode, whatever bytes the disk holds."""
-    name = "/".join(path.parts[len(within.parts) :]) if within else path.name
-    return os.fsencode(name).decode(errors="replace")

@@ -7,6 +7,7 @@ import io
 import itertools
 import math
 import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 1000
 _LONGEST_HEADING = 200
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_PLAIN = {mark: re.compile(rf"-?[0-9]{{1,15}}([{mark}][0-9]*)?") for mark in ".,"}
+"""By the table's decimal mark: the usual numbers, which need no further checks."""
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(
     r"[-+]?[0-9]{1,3}(?:([.,])[0-9]{3})+(?!\1)[.,][0-9]+|[-+]?[0-9]{1,3}(?:([\s'])[0-9]{3})+([.,][0-9]+)?"
@@ -38,13 +41,15 @@ class Row:
     """What the headings give in brackets, by column."""
 
     def number(self, column: str) -> float:
-        text = self.cells[column].replace("\N{MINUS SIGN}", "-")
+        if _PLAIN[self.decimal_mark].fullmatch(text := self.cells[column]):
+            return float(text.replace(",", "."))
+        text = text.replace("\N{MINUS SIGN}", "-")
         if grouped := _GROUPED.fullmatch(text):
             return float(text.replace(grouped[1] or grouped[2], "").replace(",", "."))
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise InputError(
                 self.place,
-                f"{column} is {self.cells[column]!r}, which is not a number",
+                f"{column} is {reprlib.repr(self.cells[column])}, which is not a number",
                 "write digits with one decimal mark at most",
             )
         if _MAYBE_THOUSANDS.fullmatch(text) and self.decimal_mark not in text:

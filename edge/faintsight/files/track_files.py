@@ -14,7 +14,9 @@ import msgspec
 
 from faintsight.core.errors import InputError, blame, log
 from faintsight.core.tracks import FIELDS, OF_FINDS, Track, newest
+from faintsight.files.limits import LARGE_FILE
 from faintsight.files.output import STANDARD_OUTPUT
+from faintsight.files.text import read_text
 
 _COLUMNS = ("id", *FIELDS, *OF_FINDS)
 _FIRST_COLUMNS = _COLUMNS.index("placed") + 1
@@ -96,12 +98,12 @@ def read_tracks(path: Path) -> list[Track]:
         return list(newest(read_log(path)).values())
     faults = msgspec.MsgspecError, csv.Error, ValueError, LookupError, TypeError, RecursionError
     with blame(path, "give a file that --tracks wrote", *faults):
-        if not (content := path.read_bytes()):
+        if not (content := read_text(path, LARGE_FILE)):
             return []
         if form is GEOJSON:
             rows = [feature["properties"] for feature in msgspec.json.decode(content)["features"]]
         else:
-            header, *lines = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
+            header, *lines = csv.reader(io.StringIO(content))
             if tuple(header[:_FIRST_COLUMNS]) != _COLUMNS[:_FIRST_COLUMNS]:
                 raise ValueError("its columns are not those of tracks")
             rows = [dict(zip(header, map(_value, cells), strict=True)) for cells in lines if cells]

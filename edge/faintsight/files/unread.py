@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from faintsight.files.pictures import name_of
+from faintsight.core.errors import first_few
+from faintsight.files.folders import name_of
 
 _CAMERA_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .gpr .iiq .nef .nrw .orf .pef .raf .rw2 .srw"
 _KINDS = {
@@ -38,12 +39,11 @@ def count_by_kind(paths: Iterable[Path], within: Path) -> list[str]:
     """A line for each ending, such as `2 .dng (a.DNG, b.DNG)`."""
     kinds: dict[str, list[Path]] = {}
     for path in paths:
-        kinds.setdefault("inner folder" if path.is_dir() else path.suffix.lower() or "without an ending", []).append(
-            path
-        )
+        kind = "inner folder" if path.is_dir() else path.suffix.lower() or "without an ending"
+        kinds.setdefault(kind, []).append(path)
     lines = []
     for kind, files in kinds.items():
-        names = ", ".join([*(name_of(path, within) for path in files[:_NAMED]), *["..."] * (len(files) > _NAMED)])
+        names = first_few((name_of(path, within) for path in files), _NAMED)
         advice = ": {}; {}".format(*FORMATS[kind]) if kind in FORMATS else ""
         lines.append(f"{len(files)} {kind}{'s' * (kind == 'inner folder' and len(files) > 1)} ({names}){advice}")
     return lines

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report
 from faintsight.core.tracks import RunId, Track
-from faintsight.files.pictures import COPY_AGAIN, name_of
+from faintsight.files.folders import name_of
 from faintsight.geo.footprint import Footprints
 from faintsight.geo.locator import Locator
 from faintsight.mapping.linking import Linker

@@ -19,10 +19,9 @@ from mcap.opcode import Opcode
 from mcap.stream_reader import MAGIC_SIZE, breakup_chunk, read_magic
 from zstandard import ZstdError
 
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report
-from faintsight.files.pictures import COPY_AGAIN
 from faintsight.recording import layout
 from faintsight.recording.layout import Contents, Heading, Notes
 

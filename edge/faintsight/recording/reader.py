@@ -5,16 +5,16 @@ from __future__ import annotations
 import itertools
 import os
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from faintsight.core.errors import InputError, blame, log
+from faintsight.core.errors import COPY_AGAIN, InputError, blame, log
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report
 from faintsight.core.tracks import Track
-from faintsight.files.pictures import COPY_AGAIN, files_in, is_litter, natural_order
+from faintsight.files.folders import files_in, is_hidden, natural_order
 from faintsight.recording.layout import SUFFIX, Notes, decode_track
 from faintsight.recording.part import NewerFormat, Part
 
@@ -82,7 +82,7 @@ def recordings_in(path: str | Path, ruined: list[InputError] | None = None) -> l
     path, ruined = Path(path), [] if ruined is None else ruined
     with blame(path, "check the path"):
         path.stat()
-        inner = [sub for sub in path.iterdir() if sub.is_dir() and not is_litter(sub)] if path.is_dir() else []
+        inner = [sub for sub in path.iterdir() if sub.is_dir() and not is_hidden(sub)] if path.is_dir() else []
     found: list[Recording] = []
     for place in path, *sorted((sub for sub in inner if any(sub.glob(f"*{SUFFIX}"))), key=natural_order):
         runs, unreadable = _runs_at(place)
@@ -104,12 +104,6 @@ def damage_in(path: str | Path) -> list[InputError]:
     for error in damage:
         log.warning("tracks may be missing: %s", error)
     return damage
-
-
-def raise_if_damaged(path: str | Path, damage: Sequence[InputError]) -> None:
-    """For the end of a command that has done what it could."""
-    if damage:
-        raise InputError(path, f"{len(damage)} of its files could not be read", "replace or remove those named above")
 
 
 def read_recording(path: str | Path) -> Recording:

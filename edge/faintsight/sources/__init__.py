@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from faintsight.core.errors import InputError, blame, memory_for
+from faintsight.core.errors import COPY_AGAIN, InputError, blame, memory_for
 from faintsight.core.parallel import ahead
 from faintsight.core.redaction import without_secrets
 from faintsight.files import pictures, unread
@@ -77,7 +77,7 @@ def _open_path(path: Path, settings: Settings) -> Source:
 def _open_file(path: Path) -> Source:
     with blame(path, "check the path"):
         if not path.stat().st_size:
-            raise InputError(path, "the file is empty", pictures.COPY_AGAIN)
+            raise InputError(path, "the file is empty", COPY_AGAIN)
     if (kind := path.suffix.lower()) in unread.FORMATS:
         name, remedy = unread.FORMATS[kind]
         raise InputError(path, f"is {name} ({kind[1:].upper()}), a format that is not read", remedy)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from faintsight.core.errors import InputError, log
+from faintsight.core.errors import InputError, log, raise_if_unread
 from faintsight.core.frame import Frame
 from faintsight.sources.cameras.feed import Feed
 
@@ -106,9 +106,4 @@ class Source:
         self.skipped.append(error)
 
     def raise_if_skipped(self) -> None:
-        if self.skipped:
-            raise InputError(
-                self.name,
-                f"{len(self.skipped)} of its files could not be read",
-                "replace or remove those named above",
-            )
+        raise_if_unread(self.name, self.skipped)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from faintsight.core.errors import InputError, blame, log
 from faintsight.core.frame import Clip, Frame
 from faintsight.files import pictures, unread
-from faintsight.files.pictures import files_below, files_in, is_litter, name_of, natural_order
+from faintsight.files.folders import files_below, files_in, is_hidden, name_of, natural_order
 from faintsight.geo.logs.beside import logs_beside
 from faintsight.settings import Settings
 from faintsight.sources import ser, video
@@ -43,7 +43,7 @@ def open_folder(folder: Path, settings: Settings, open_file: Callable[[Path], So
 def _contents(folder: Path, one_sequence: bool) -> tuple[list[Path], list[Path], list[Path]]:
     """The photos, the videos and all else. Only a card is searched below its top."""
     with blame(folder, "check the path"):
-        top = sorted((path for path in folder.iterdir() if not is_litter(path)), key=natural_order)
+        top = sorted((path for path in folder.iterdir() if not is_hidden(path)), key=natural_order)
     inside = _DCIM in (part.lower() for part in folder.resolve().parts)
     card = inside or any(path.name.lower() == _DCIM and path.is_dir() for path in top)
     photos, videos, others = list[Path](), list[Path](), list[Path]()

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.core.frame import Frame
+from faintsight.files.folders import files_in
 from faintsight.files.limits import SMALL_FILE, check_size
-from faintsight.files.pictures import COPY_AGAIN, files_in
 from faintsight.sources.base import Source
+from faintsight.sources.raw import raw_frames
 
 RAW, HEADERS = ".mraw", {".cih", ".cihx"}
 SUFFIXES = {RAW, *HEADERS}
@@ -46,13 +47,9 @@ def open_photron(path: Path) -> Source:
     fps = fields["Record Rate(fps)"] / fields["Save Step"]
 
     def frames() -> Generator[Frame, None, None]:
-        with blame(raw, COPY_AGAIN), raw.open("rb") as file:
-            for index in range(length):
-                if len(content := np.fromfile(file, np.uint8, size)) < size:
-                    raise InputError(raw, f"the file is cut off after {index} of {length} frames", COPY_AGAIN)
-                pixels = _unpacked(content, depth).reshape(height, width, channels)
-                pixels = pixels[..., 0] if channels == 1 else pixels[..., ::-1].copy()
-                yield Frame(pixels, index, index / fps, path=raw)
+        for index, content in enumerate(raw_frames(raw, 0, size, length)):
+            pixels = _unpacked(content, depth).reshape(height, width, channels)
+            yield Frame(pixels[..., 0] if channels == 1 else pixels[..., ::-1].copy(), index, index / fps, path=raw)
 
     return Source(str(path), frames(), length, fps, files=[raw, header])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Generator
 from pathlib import Path
@@ -10,11 +11,11 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.core.frame import Frame
 from faintsight.files.limits import check_size
-from faintsight.files.pictures import COPY_AGAIN
 from faintsight.sources.base import Source
+from faintsight.sources.raw import raw_frames
 
 SUFFIX = ".ser"
 _HEADER = struct.Struct("<18xi4x4i136x")
@@ -28,28 +29,30 @@ _TICKS_A_SECOND = 10**7
 def open_ser(path: Path) -> Source:
     with blame(path, COPY_AGAIN, struct.error), path.open("rb") as file:
         colour, width, height, bits, length = _HEADER.unpack(file.read(_HEADER.size))
-        if min(width, height, length) < 1 or not 0 < bits <= 16:
+        if min(width, height) < 1 or length < 0 or not 0 < bits <= 16:
             raise InputError(path, "its SER header is damaged", COPY_AGAIN)
         check_size(width, height, path)
         shape = (height, width, 3) if colour in (_RGB, _BGR) else (height, width)
-        size = int(np.prod(shape)) * (1 + (bits > 8))
-        file.seek(min(_HEADER.size + size * length, total := path.stat().st_size))
-        times = _times(file.read(min(8 * length, total)), length)
+        size, body = math.prod(shape) * (1 + (bits > 8)), path.stat().st_size - _HEADER.size
+        # Capture programs write the number of frames last, so after a crash it is too low, and there are no times.
+        stated, unfinished = length, body >= length * (size + 8) + size or not length
+        length = max(body // size, 1) if unfinished else length
+        file.seek(_HEADER.size + min(size * length, body))
+        times = None if unfinished else _times(file.read(min(8 * length, body)), length)
     fps = None if times is None else float(1 / np.median(np.diff(times)))
 
     def frames() -> Generator[Frame, None, None]:
         dtype = "u1" if bits <= 8 else None
-        with blame(path, COPY_AGAIN, cv2.error), path.open("rb") as file:
-            file.seek(_HEADER.size)
-            for index in range(length):
-                if len(content := np.fromfile(file, np.uint8, size)) < size:
-                    raise InputError(path, f"the file is cut off after {index} of {length} frames", COPY_AGAIN)
-                dtype = dtype or _byte_order(content)
-                pixels = content.view(dtype or "<u2").reshape(shape)
-                pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-                if colour == _RGB or colour in _MOSAICS:
+        for index, content in enumerate(raw_frames(path, _HEADER.size, size, length)):
+            dtype = dtype or _byte_order(content)
+            pixels = content.view(dtype or "<u2").reshape(shape)
+            pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+            if colour == _RGB or colour in _MOSAICS:
+                with blame(path, COPY_AGAIN, cv2.error):
                     pixels = cv2.cvtColor(pixels, _MOSAICS.get(colour, cv2.COLOR_RGB2BGR))
-                yield Frame(pixels, index, 0.0 if times is None else float(times[index]), path=path)
+            yield Frame(pixels, index, 0.0 if times is None else float(times[index]), path=path)
+        if unfinished:
+            raise InputError(path, f"its header gives {stated} frames, but it holds {length}", COPY_AGAIN)
 
     return Source(str(path), frames(), length, fps)
 

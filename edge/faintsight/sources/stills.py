@@ -11,7 +11,8 @@ from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.core.parallel import in_order
 from faintsight.files import fits, tiff
-from faintsight.files.pictures import name_of, read_tagged
+from faintsight.files.folders import name_of
+from faintsight.files.pictures import read_tagged
 from faintsight.files.radiometric import read_counts
 from faintsight.geo.photo import read_photo_pose
 from faintsight.sources.base import Source

@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.errors import InputError
+from faintsight.core.errors import COPY_AGAIN, InputError
 from faintsight.core.frame import Frame
 from faintsight.files.limits import check_size
-from faintsight.files.pictures import COPY_AGAIN
 from faintsight.sources.base import Source
 from faintsight.sources.video_damage import Decoding
 

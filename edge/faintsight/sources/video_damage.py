@@ -14,8 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from faintsight.core.errors import InputError
-from faintsight.files.pictures import COPY_AGAIN
+from faintsight.core.errors import COPY_AGAIN, InputError, first_few
 from faintsight.sources.video_tail import SYNC, TS_PACKET_SIZES, ends_mid_packet, hevc_picture_is_cut
 
 _REORDERED = 16
@@ -116,7 +115,8 @@ class Decoding:
         # A packet's mark goes with its frame.
         codec.copy_opaque = True
         keys: deque[Any] = deque(maxlen=2)
-        for packet, following in itertools.pairwise(itertools.chain(self._packets(), [None])):
+        packets: Iterator[Any] = itertools.chain(self._packets(), [None])
+        for packet, following in itertools.pairwise(packets):
             if following is None and self._is_unfinished(packet, keys):
                 packet.opaque = self._ends_mid_packet = True
             if packet.is_keyframe:
@@ -224,9 +224,8 @@ class Decoding:
     def _raise_if_damaged(self, last: int) -> None:
         causes = []
         if self._gaps:
-            named = [f"{gap[0]}-{gap[-1]}" if gap[1:] else str(gap[0]) for gap in self._gaps[:_NAMED_GAPS]]
-            more = ["..."] * (len(self._gaps) > _NAMED_GAPS)
-            causes.append(f"{_frames(sum(map(len, self._gaps)))} lost ({', '.join(named + more)})")
+            named = (f"{gap[0]}-{gap[-1]}" if gap[1:] else gap[0] for gap in self._gaps)
+            causes.append(f"{_frames(sum(map(len, self._gaps)))} lost ({first_few(named, _NAMED_GAPS)})")
         elif self._failed:
             causes.append(f"{_frames(self._failed)} lost")
         if self._spoiled:

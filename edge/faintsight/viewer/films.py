@@ -16,7 +16,8 @@ from faintsight.core.frame import Frame
 from faintsight.core.report import Report
 from faintsight.core.scaling import to_grey
 from faintsight.files import pictures
-from faintsight.files.pictures import encode_picture, name_of, read_header, read_picture
+from faintsight.files.folders import name_of
+from faintsight.files.pictures import encode_picture, read_header, read_picture
 from faintsight.geo.photo import read_photo_pose
 from faintsight.recording import Recording
 from faintsight.settings import Settings

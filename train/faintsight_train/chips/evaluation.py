@@ -14,7 +14,8 @@ from faintsight.classifier import UNKNOWN, Classifier
 from faintsight.classifier.chips import ChipWeights, winners
 from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError
-from faintsight.files.pictures import name_of, read_picture
+from faintsight.files.folders import name_of
+from faintsight.files.pictures import read_picture
 from faintsight.models.bundle import Bundle
 from faintsight.settings import Settings
 from faintsight_train.chips.folders import list_classes

@@ -15,7 +15,8 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, blame, log
 from faintsight.core.progress import tracked
 from faintsight.core.sampling import EvenSample
-from faintsight.files.pictures import SUFFIXES, files_below, is_litter, name_of, natural_order, read_picture
+from faintsight.files.folders import files_below, is_hidden, name_of, natural_order
+from faintsight.files.pictures import SUFFIXES, read_picture
 
 FEWEST_CHIPS = 5
 _MOST_BYTES = 2_000_000_000
@@ -43,7 +44,7 @@ def list_classes(folders: Sequence[Path]) -> dict[str, list[Path]]:
     classes: dict[str, list[Path]] = {}
     for folder in folders:
         with blame(folder, _LAYOUT):
-            entries = sorted((path for path in folder.iterdir() if not is_litter(path)), key=natural_order)
+            entries = sorted((path for path in folder.iterdir() if not is_hidden(path)), key=natural_order)
         inner = [path for path in entries if path.is_dir()]
         if not inner:
             raise InputError(folder, "holds no class folders", _LAYOUT)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from faintsight.core.errors import InputError, blame
 from faintsight.files import pictures
+from faintsight.files.folders import files_below, natural_order
 from faintsight.recording import Recording, recordings_in
 from faintsight.recording.layout import SUFFIX
 from faintsight.settings import Settings
 from faintsight.sources.cameras import find_camera
 from faintsight.sources.recording import is_recording
-from faintsight.sources.stills import stack_in
-from faintsight_train.data.layout import CLIP_SUFFIXES
+from faintsight_train.data.layout import is_clip
 
 
 class Footage(NamedTuple):
@@ -40,7 +40,7 @@ def _below(path: Path) -> Iterator[Footage | InputError]:
         yield from _opened(path)
         return
     try:
-        files = pictures.files_below(path)
+        files = files_below(path)
     except InputError as error:
         yield error
         return
@@ -49,7 +49,7 @@ def _below(path: Path) -> Iterator[Footage | InputError]:
         folders.setdefault(file.parent, []).append(file)
     clips: list[Path] = []
     for folder, inside in folders.items():
-        here = [file for file in inside if _is_clip(file)]
+        here = [file for file in inside if is_clip(file)]
         clips += here
         if containers := [file for file in inside if file.suffix.lower() == SUFFIX]:
             clips += [folder] if is_recording(folder) else containers
@@ -57,16 +57,8 @@ def _below(path: Path) -> Iterator[Footage | InputError]:
             clips.append(folder)
     if not clips:
         yield InputError(path, "holds no footage", "give recordings, videos, stacks or folders of frames")
-    for clip in sorted(clips, key=pictures.natural_order):
+    for clip in sorted(clips, key=natural_order):
         yield from _opened(clip)
-
-
-def _is_clip(file: Path) -> bool:
-    suffix = file.suffix.lower()
-    try:
-        return suffix in CLIP_SUFFIXES or (suffix in pictures.SUFFIXES and bool(stack_in(file)))
-    except InputError:
-        return True
 
 
 def _opened(path: Path) -> Iterator[Footage | InputError]:

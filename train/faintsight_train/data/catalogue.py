@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from faintsight.core.errors import InputError
-from faintsight.files.pictures import name_of
+from faintsight.files.folders import name_of
 from faintsight_train.data.folder_names import Key, key_of, split_in
 from faintsight_train.data.naming import plain
 from faintsight_train.data.tree import Tree

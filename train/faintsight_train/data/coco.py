@@ -12,7 +12,7 @@ import msgspec
 from faintsight.core.errors import InputError, blame
 from faintsight.files.limits import LARGE_FILE
 from faintsight.files.text import read_text
-from faintsight_train.data.labels import CORRECT, Box, Faults, Sheet, stated_size, unknown_class
+from faintsight_train.data.labels import CORRECT, Annotation, Box, Faults, is_background, stated_size, unknown_class
 from faintsight_train.data.markup import number
 
 _Id = int | str
@@ -33,7 +33,7 @@ class _Image(msgspec.Struct):
     video_id: _Id | None = None
 
 
-class _Annotation(msgspec.Struct):
+class _Object(msgspec.Struct):
     image_id: _Id
     bbox: list[float] | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
@@ -91,8 +91,7 @@ class CocoFile:
         return [
             name
             for key, name in self._classes.items()
-            if key in self._used
-            or not ((key in rootless and name in parents) or name.casefold().strip("_") == "background")
+            if key in self._used or not ((key in rootless and name in parents) or is_background(name))
         ]
 
     def names(self) -> Iterator[tuple[str, str | None]]:
@@ -100,19 +99,19 @@ class CocoFile:
         for _, image in self._decoded(self._coco.images, _Image, "image", None):
             yield image.file_name or image.filename or "", None
 
-    def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
+    def annotations(self, faults: Faults) -> Iterator[tuple[str, str | None, Annotation]]:
         entries = self._coco.annotations or self._coco.annotation or []
         if self._coco.annotations is None and self._coco.annotation is None:
             raise InputError(self.path, "has no `annotations`", "give them, as [] if the pictures hold no objects")
-        by_id: dict[str, tuple[str, Sheet]] = {}
+        by_id: dict[str, tuple[str, Annotation]] = {}
         for place, image in self._decoded(self._coco.images, _Image, "image", faults):
             if str(image.id) in by_id:
                 faults.add(InputError(place, f"two images have the id {image.id}", "give each its own"))
             sequence = image.sequence if image.sequence is not None else image.video_id
-            sheet = Sheet(place, size=stated_size(image.width, image.height), partial=bool(image.partial))
-            sheet.sequence = "" if sequence is None else str(sequence)
-            by_id[str(image.id)] = image.file_name or image.filename or "", sheet
-        decoded = list(self._decoded(entries, _Annotation, "annotation", faults))
+            annotation = Annotation(place, size=stated_size(image.width, image.height), partial=bool(image.partial))
+            annotation.sequence = "" if sequence is None else str(sequence)
+            by_id[str(image.id)] = image.file_name or image.filename or "", annotation
+        decoded = list(self._decoded(entries, _Object, "annotation", faults))
         # No one labels crowds alone.
         brushed = all(entry.iscrowd and _is_mask(entry) for _, entry in decoded)
         for place, entry in decoded:
@@ -120,9 +119,9 @@ class CocoFile:
                 if (owner := by_id.get(str(entry.image_id))) is None:
                     raise InputError(place, f"there is no image with id {entry.image_id}", CORRECT)
                 owner[1].boxes.append(self._box(entry, place, brushed))
-        return ((name, None, sheet) for name, sheet in by_id.values())
+        return ((name, None, annotation) for name, annotation in by_id.values())
 
-    def _box(self, entry: _Annotation, place: str, brushed: bool) -> Box:
+    def _box(self, entry: _Object, place: str, brushed: bool) -> Box:
         """With `brushed`, `iscrowd` only says that a shape is a mask."""
         key = "" if entry.category_id is None else str(entry.category_id)
         attributes = entry.attributes if isinstance(entry.attributes, dict) else {}
@@ -159,11 +158,11 @@ class CocoFile:
                 yield place, entry
 
 
-def _is_mask(entry: _Annotation) -> bool:
+def _is_mask(entry: _Object) -> bool:
     return bytes(memoryview(entry.segmentation)[:1]) == b"{"
 
 
-def _shape(entry: _Annotation, attributes: dict[str, Any], place: str) -> Box:
+def _shape(entry: _Object, attributes: dict[str, Any], place: str) -> Box:
     outlined = re.search(rb"[0-9]", memoryview(entry.segmentation)) is not None
     if entry.bbox and len(entry.bbox) != 4:
         raise InputError(place, f"its bbox has {len(entry.bbox)} numbers", "write left, top, width and height")

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from faintsight.core.errors import InputError
 from faintsight_train.data.folder_names import split_of
-from faintsight_train.data.labels import Box, Faults, Sheet, stated_size, unknown_class
+from faintsight_train.data.labels import Annotation, Box, Faults, stated_size, unknown_class
 from faintsight_train.data.markup import number, place_of, read_xml
 from faintsight_train.data.naming import short_name
 
@@ -32,30 +32,32 @@ class CvatFile:
         for image in self._root.iterfind("image"):
             yield image.get("name", ""), split_of(image.get("subset", ""))
 
-    def sheets(self, faults: Faults) -> Iterator[tuple[str, str | None, Sheet]]:
+    def annotations(self, faults: Faults) -> Iterator[tuple[str, str | None, Annotation]]:
         for image, (name, split) in zip(self._root.iterfind("image"), self.names(), strict=True):
-            sheet = Sheet(place_of(self.path, image), size=stated_size(image.get("width"), image.get("height")))
-            sheet.notes += ["tags of whole pictures were passed over"] * len(image.findall("tag"))
+            annotation = Annotation(
+                place_of(self.path, image), size=stated_size(image.get("width"), image.get("height"))
+            )
+            annotation.notes += ["tags of whole pictures were passed over"] * len(image.findall("tag"))
             for shape in image:
                 with faults:
-                    sheet.boxes += self._boxes(shape, shape.get("label", ""))
-            yield name, split, sheet
-        frames: dict[str, Sheet] = {}
+                    annotation.boxes += self._boxes(shape, shape.get("label", ""))
+            yield name, split, annotation
+        frames: dict[str, Annotation] = {}
         for track in self._root.iterfind("track"):
             for shape in track:
                 if shape.get("outside") != "1" and shape.tag not in _NOT_SHAPES:
-                    sheet = Sheet(place_of(self.path, shape), sequence=self._sequence)
-                    sheet = frames.setdefault(f"frame_{shape.get('frame', ''):0>6}", sheet)
+                    annotation = Annotation(place_of(self.path, shape), sequence=self._sequence)
+                    annotation = frames.setdefault(f"frame_{shape.get('frame', ''):0>6}", annotation)
                     with faults:
-                        sheet.boxes += self._boxes(shape, track.get("label", ""))
-        yield from ((name, None, sheet) for name, sheet in frames.items())
+                        annotation.boxes += self._boxes(shape, track.get("label", ""))
+        yield from ((name, None, annotation) for name, annotation in frames.items())
 
-    def fill(self, sheets: dict[Path, Sheet], pictures: Iterable[Path]) -> None:
-        """Tracks say nothing of the frames in which nothing was seen, so those get empty sheets."""
+    def fill(self, annotations: dict[Path, Annotation], pictures: Iterable[Path]) -> None:
+        """Tracks say nothing of the frames in which nothing was seen, so those get empty annotations."""
         if self._root.find("track") is not None:
             for picture in pictures:
                 if picture.stem.startswith("frame_") and self.path.parent in picture.parents:
-                    sheets.setdefault(picture, Sheet(str(self.path), sequence=self._sequence))
+                    annotations.setdefault(picture, Annotation(str(self.path), sequence=self._sequence))
 
     def _boxes(self, shape: Element, label: str) -> list[Box]:
         place, label = place_of(self.path, shape), label.strip()

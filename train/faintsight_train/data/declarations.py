@@ -13,6 +13,7 @@ from faintsight.core.errors import InputError, blame
 from faintsight.files.limits import SMALL_FILE
 from faintsight.files.text import read_text
 from faintsight_train.data.folder_names import Key, split_of
+from faintsight_train.data.labels import is_background
 from faintsight_train.data.tree import CLASS_LISTS, YAML, Tree
 
 
@@ -50,8 +51,7 @@ class Declarations:
 
     @property
     def classes(self) -> list[str]:
-        """CVAT and LabelMe list a background, which is no class."""
-        return [name for one in self for name in one.classes.values() if name.casefold().strip("_") != "background"]
+        return [name for one in self for name in one.classes.values() if not is_background(name)]
 
     def of(self, file: Path) -> Declaration | None:
         key = self._tree.key(file.parent)

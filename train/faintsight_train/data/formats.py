@@ -8,20 +8,19 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from faintsight.core.errors import InputError
+from faintsight.core.errors import COPY_AGAIN, InputError
 from faintsight.files.limits import LARGE_FILE, TABLE_FILE
-from faintsight.files.pictures import COPY_AGAIN
 from faintsight.files.text import read_text
 from faintsight_train.data.catalogue import Catalogue
+from faintsight_train.data.dataset_files import DatasetFiles
 from faintsight_train.data.declarations import Declarations, is_class_list
 from faintsight_train.data.folder_names import Role, mask_owner
-from faintsight_train.data.labelme import labelme_picture, labelme_sheet
-from faintsight_train.data.labels import Faults, Labels, Sheet
+from faintsight_train.data.labelme import labelme_annotation, labelme_picture
+from faintsight_train.data.labels import Annotation, Faults, Labels
 from faintsight_train.data.markup import first_tag
-from faintsight_train.data.masks import mask_sheet
-from faintsight_train.data.registers import Registers
+from faintsight_train.data.masks import mask_annotation
 from faintsight_train.data.tree import Tree, has_usual_name
-from faintsight_train.data.voc import voc_picture, voc_sheet
+from faintsight_train.data.voc import voc_annotation, voc_picture
 from faintsight_train.data.yolo import YoloFiles, looks_like_yolo
 
 _OTHER_SUFFIXES = (".json", ".xml", ".txt", ".mat", ".pkl", ".ndjson", ".jsonl", ".odgt", ".xlsx", ".zip")
@@ -32,7 +31,7 @@ class _Sidecars(NamedTuple):
 
     name: str
     files: Sequence[Path]
-    sheet: Callable[[Path], Sheet]
+    annotation: Callable[[Path], Annotation]
     other_name: Callable[[Path], str]
     """The picture that a file means, where none has the file's own name."""
 
@@ -50,35 +49,35 @@ class Formats:
         def files(*wanted: str) -> list[Path]:
             return [file for file, kind in kinds.items() if kind in wanted]
 
-        self.registers = Registers(tree, catalogue, files("images", "annotations"))
-        if given and not self.registers:
+        self.dataset_files = DatasetFiles(tree, catalogue, files("images", "annotations"))
+        if given and not self.dataset_files:
             raise InputError(given, "is neither COCO's JSON nor CVAT's XML", "give one of those, or the folder")
         texts = [file for file in tree.files(".txt") if self._named(file) or looks_like_yolo(file)]
         yolo = YoloFiles(texts, declarations, faults)
         # VOC keeps masks of objects beside masks of classes.
         masks = [file for file in tree.masks if file.parent.name == "SegmentationObject"] or tree.masks
         self._sidecars = [
-            _Sidecars("VOC", files("annotation"), lambda p: voc_sheet(p, declarations.of(p), faults), voc_picture),
-            _Sidecars("LabelMe", files("shapes"), lambda path: labelme_sheet(path, faults), labelme_picture),
-            _Sidecars("YOLO", texts, yolo.sheet, lambda path: path.stem),
-            _Sidecars("masks", masks, mask_sheet, lambda path: mask_owner(path.stem) or path.stem),
+            _Sidecars("VOC", files("annotation"), lambda p: voc_annotation(p, declarations.of(p), faults), voc_picture),
+            _Sidecars("LabelMe", files("shapes"), lambda path: labelme_annotation(path, faults), labelme_picture),
+            _Sidecars("YOLO", texts, yolo.annotation, lambda path: path.stem),
+            _Sidecars("masks", masks, mask_annotation, lambda path: mask_owner(path.stem) or path.stem),
         ]
-        self._order = [self.registers] if given else self._ranked()
+        self._order = [self.dataset_files] if given else self._ranked()
 
     @property
-    def registers_lead(self) -> bool:
-        return self._order[:1] == [self.registers]
+    def dataset_files_lead(self) -> bool:
+        return self._order[:1] == [self.dataset_files]
 
-    def _ranked(self) -> list[_Sidecars | Registers]:
+    def _ranked(self) -> list[_Sidecars | DatasetFiles]:
         """A folder of masks, then the formats by how many pictures they name. Other pictures may be mere previews."""
         *boxes, masks = self._sidecars
-        covered: list[tuple[int, _Sidecars | Registers]] = [
+        covered: list[tuple[int, _Sidecars | DatasetFiles]] = [
             (sum(bool(self._named(file)) for file in form.files), form)
             for form in boxes
             if any(self._named(file) or not self._tree.shared(file) for file in form.files)
         ]
-        if self.registers:
-            covered.append((len(set().union(*self.registers.members.values())), self.registers))
+        if self.dataset_files:
+            covered.append((len(set().union(*self.dataset_files.members.values())), self.dataset_files))
         order = [form for _, form in sorted(covered, key=lambda entry: -entry[0])]
         if any(Role.MASKS in self._tree.roles(file.parent) for file in masks.files):
             return [masks, *order]
@@ -87,18 +86,18 @@ class Formats:
     def read(self, wanted: set[Path], splits: Sequence[str]) -> Labels | None:
         labels = Labels()
         for form in self._order:
-            left, first = wanted - labels.sheets.keys(), form is self._order[0]
-            if isinstance(form, Registers):
+            left, first = wanted - labels.annotations.keys(), form is self._order[0]
+            if isinstance(form, DatasetFiles):
                 found = form.read(left, splits, self._faults) if first or left else Labels()
             else:
                 found = self._read_sidecars(form, left, first)
-            if first or found.sheets:
-                labels.sheets |= found.sheets
+            if first or found.annotations:
+                labels.annotations |= found.annotations
                 labels.classes += found.classes
                 labels.formats.append(form.name)
             else:
                 labels.passed_over.append(f"{form.name} labels")
-        labels.passed_over += self.registers.passed_over
+        labels.passed_over += self.dataset_files.passed_over
         return labels if self._order else None
 
     def _read_sidecars(self, form: _Sidecars, wanted: set[Path], first: bool) -> Labels:
@@ -118,9 +117,9 @@ class Formats:
                 picture = self._catalogue.require(written, path, place)
                 if picture is None or picture not in wanted:
                     continue
-                if earlier := labels.sheets.get(picture):
+                if earlier := labels.annotations.get(picture):
                     raise InputError(path, f"{earlier.place} also labels {picture.name}", "remove one of them")
-                labels.sheets[picture] = form.sheet(path)
+                labels.annotations[picture] = form.annotation(path)
         return labels
 
     def refuse_unknown(self, stills: Sequence[Path]) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from faintsight.core.errors import InputError, blame
 from faintsight.files.limits import LARGE_FILE
 from faintsight.files.text import read_text
-from faintsight_train.data.labels import CORRECT, Box, Faults, Sheet, stated_size
+from faintsight_train.data.labels import CORRECT, Annotation, Box, Faults, stated_size
 
 _AREAS = ("rectangle", "rotation", "oriented_rectangle", "polygon")
 
@@ -36,9 +36,9 @@ def labelme_picture(path: Path) -> str:
     return _read(path).image_path or ""
 
 
-def labelme_sheet(path: Path, faults: Faults) -> Sheet:
+def labelme_annotation(path: Path, faults: Faults) -> Annotation:
     content = _read(path)
-    sheet = Sheet(str(path), size=stated_size(content.image_width, content.image_height), upright=True)
+    annotation = Annotation(str(path), size=stated_size(content.image_width, content.image_height), upright=True)
     with_area = {shape.group_id for shape in content.shapes if shape.shape_type != "point"} - {None}
     # The polygons of one group are the visible parts of one object.
     parts: dict[object, list[tuple[str, _Shape]]] = defaultdict(list)
@@ -47,15 +47,15 @@ def labelme_sheet(path: Path, faults: Faults) -> Sheet:
         parts[(shape.group_id, shape.label) if grouped else number].append((f"{path}, shape {number}", shape))
     for (place, shape), *others in parts.values():
         if shape.shape_type == "point" and shape.group_id in with_area:
-            sheet.notes.append("key points were passed over")
+            annotation.notes.append("key points were passed over")
             continue
-        sheet.notes += ["polygons were joined to another of their group"] * len(others)
+        annotation.notes += ["polygons were joined to another of their group"] * len(others)
         points = [*shape.points, *(point for _, other in others for point in other.points)]
         with faults:
             for box in _boxes(shape.shape_type or "polygon", points, str(shape.label).strip(), place):
                 box = box._replace(label="", negative=True) if box.label == "_background_" else box
-                sheet.boxes.append(box.to_ignore("`difficult`") if shape.difficult else box)
-    return sheet
+                annotation.boxes.append(box.to_ignore("`difficult`") if shape.difficult else box)
+    return annotation
 
 
 def _read(path: Path) -> _File:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from faintsight.core.errors import InputError, log
+from faintsight.core.errors import InputError, first_few, log
 
 IGNORED = "dontcare"
 """The class of areas in which nothing counts either way."""
@@ -23,6 +23,11 @@ _FAULTS_SHOWN, _FAULTS_COUNTED = 20, 1000
 @lru_cache(maxsize=4096)
 def is_ignored(label: str) -> bool:
     return "".join(filter(str.isalnum, label.casefold())) in _IGNORED_SPELLINGS
+
+
+def is_background(name: str) -> bool:
+    """Some tools list it among the classes."""
+    return name.casefold().strip("_") == "background"
 
 
 @lru_cache(maxsize=4096)
@@ -88,7 +93,7 @@ class Box(NamedTuple):
 
 
 @dataclass(slots=True)
-class Sheet:
+class Annotation:
     """All that the labels say about one picture."""
 
     place: str
@@ -111,8 +116,8 @@ class Sheet:
 
 @dataclass
 class Labels:
-    sheets: dict[Path, Sheet] = field(default_factory=dict)
-    """By picture. One without a sheet is unlabelled, which is not the same as empty."""
+    annotations: dict[Path, Annotation] = field(default_factory=dict)
+    """By picture. One without an annotation is unlabelled, which is not the same as empty."""
     classes: list[str] = field(default_factory=list)
     """As declared, in order."""
     formats: list[str] = field(default_factory=list)
@@ -130,9 +135,8 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 
 def unknown_class(place: str, label: object, known: Iterable[object], where: object) -> InputError:
-    listed = [str(name) for _, name in zip(range(13), known, strict=False)]
-    shown = ", ".join(listed[:12] + ["..."] * (len(listed) > 12))
-    return InputError(place, f"unknown class {label}: {where} has {shown}", "correct it, or add the class there")
+    cause = f"unknown class {label}: {where} has {first_few(known, 12)}"
+    return InputError(place, cause, "correct it, or add the class there")
 
 
 class Faults:

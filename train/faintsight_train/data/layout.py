@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faintsight.core.errors import InputError, blame, log
 from faintsight.files import pictures
-from faintsight.sources import photron, video
+from faintsight.sources import photron, ser, video
 from faintsight.sources.stills import stack_in
 from faintsight_train.data import named_splits
 from faintsight_train.data.catalogue import Catalogue
@@ -20,7 +20,8 @@ from faintsight_train.data.tree import TABLES, YAML, Tree, absolute, has_usual_n
 
 LABEL_SUFFIXES = {".json", ".xml", *YAML}
 """Files that may stand for their data set as DATA."""
-CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW}
+_CLIP_SUFFIXES = video.SUFFIXES | video.BARE_SUFFIXES | {".npy", photron.RAW, ser.SUFFIX}
+_FOOTAGE_SUFFIXES = pictures.SUFFIXES | _CLIP_SUFFIXES
 
 
 class Layout:
@@ -34,12 +35,12 @@ class Layout:
         self.stills, self.clips = self._footage()
         self._catalogue = Catalogue(self.tree, self.stills)
         formats = Formats(self.tree, self._catalogue, self._declarations, given, faults)
-        registered = formats.registers.members if formats.registers_lead else {}
+        stated = formats.dataset_files.members if formats.dataset_files_lead else {}
         if given:
-            named = set().union(*registered.values())
+            named = set().union(*stated.values())
             self.stills, self.clips = [still for still in self.stills if still in named], []
         stills, tables = self.stills, self._tables()
-        self.splits = self._choose(registered, listed=not given)
+        self.splits = self._choose(stated, listed=not given)
         wanted = set(self.stills)
         self.labels = formats.read(wanted, self.splits)
         if self.labels:
@@ -51,11 +52,11 @@ class Layout:
         self._leave_out_strays()
 
     def _footage(self) -> tuple[list[Path], list[Path]]:
-        files = [file for file in self.tree.footage if file.suffix.lower() in pictures.SUFFIXES | CLIP_SUFFIXES]
+        files = [file for file in self.tree.footage if file.suffix.lower() in _FOOTAGE_SUFFIXES]
         # Beside a folder of images lie plots, previews and a paper's figures.
         files = [file for file in files if self._in_images(file.parent)] or files
-        is_clip = {file: file.suffix.lower() in CLIP_SUFFIXES or _is_stack(file) for file in files}
-        return [file for file in files if not is_clip[file]], [file for file in files if is_clip[file]]
+        clips = dict.fromkeys(filter(is_clip, files))
+        return [file for file in files if file not in clips], list(clips)
 
     def _in_images(self, folder: Path) -> bool:
         return Role.PICTURES in map(role_of, self.tree.inner(folder))
@@ -68,13 +69,13 @@ class Layout:
         tables = self.tree.files(*TABLES)
         return [file for file in tables if file.with_suffix("") not in clips and self.tree.key(file.parent) in above]
 
-    def _choose(self, registered: named_splits.Members, listed: bool) -> list[str]:
+    def _choose(self, stated: named_splits.Members, listed: bool) -> list[str]:
         footage, members = self.stills + self.clips, {}
         if listed:
             members = named_splits.listed_members(self.tree, self._catalogue, footage, self._declarations, self._faults)
         # One file of labels is the user's whole data set, whatever its name.
-        only = next(iter(registered)) if len(registered) == 1 else None
-        named = {split: files for split, files in registered.items() if split and split != only}
+        only = next(iter(stated)) if len(stated) == 1 else None
+        named = {split: files for split, files in stated.items() if split and split != only}
         splits = named_splits.assign(self.tree, footage, members, named)
         if not splits and not self._options.split:
             named_splits.warn_of_only(self._data, only or split_in(self.tree.parts(self.tree.base)), self._options)
@@ -85,7 +86,7 @@ class Layout:
 
     def _leave_out_strays(self) -> None:
         """A subfolder without any labels may hold anything, such as copies with the boxes drawn in."""
-        labelled = {picture.parent for picture in self.labels.sheets} if self.labels else set()
+        labelled = {picture.parent for picture in self.labels.annotations} if self.labels else set()
         tables = {table.with_suffix("") for table in self.tree.files(*TABLES)}
         bare = [clip for clip in self.clips if clip.with_suffix("") not in tables]
         if bare and labelled and self._options.unlabelled != "empty":
@@ -121,9 +122,10 @@ def _open(data: Path) -> tuple[Tree, Declaration | None]:
     return Tree([data.parent] if within else list(dict.fromkeys(named))), declared
 
 
-def _is_stack(file: Path) -> bool:
+def is_clip(file: Path) -> bool:
+    """Whether it is a video or a stack."""
     try:
-        return stack_in(file) is not None
+        return file.suffix.lower() in _CLIP_SUFFIXES or stack_in(file) is not None
     except InputError:
         # As a clip, it is named when it is opened, and the other files can still be used.
         return True

@@ -11,7 +11,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError
 from faintsight.core.scaling import to_grey
 from faintsight.files.painting import read_layer
-from faintsight_train.data.labels import Box, Sheet
+from faintsight_train.data.labels import Annotation, Box
 
 _WHITE = 127
 """In an 8-bit mask with anything brighter, an object's outline runs at this level."""
@@ -22,16 +22,16 @@ _UNEVEN = 0.04
 _COLOURFUL = 32
 
 
-def mask_sheet(path: Path) -> Sheet:
+def mask_annotation(path: Path) -> Annotation:
     pixels, opaque = read_layer(path)
-    sheet = Sheet(str(path), size=(pixels.shape[1], pixels.shape[0]), drawn=False, mask=path)
-    values, coloured = _values(pixels, opaque, sheet)
+    annotation = Annotation(str(path), size=(pixels.shape[1], pixels.shape[0]), drawn=False, mask=path)
+    values, coloured = _values(pixels, opaque, annotation)
     if not values.any():
-        return sheet
+        return annotation
     blobs = cv2.connectedComponents((values > 0).view(np.uint8))[1]
     if values[values > 0].min() == values.max():
-        sheet.boxes = _boxes(blobs, sheet.place)
-        return sheet
+        annotation.boxes = _boxes(blobs, annotation.place)
+        return annotation
     from skimage.measure import label
 
     pieces = label(np.searchsorted(np.unique(values), values), connectivity=2)  # type: ignore[no-untyped-call]
@@ -41,8 +41,8 @@ def mask_sheet(path: Path) -> Sheet:
         values = values if opaque is None else opaque.view(np.uint8)
     whitish = not coloured and pixels.dtype == np.uint8 and values.max() > _WHITE
     if not (soft or whitish):
-        sheet.boxes = _boxes(pieces, sheet.place)
-        return sheet
+        annotation.boxes = _boxes(pieces, annotation.place)
+        return annotation
     bright = values > (_WHITE if whitish else values.max() / 2)
     if not soft:
         bright &= ~_outlined(values, blobs)
@@ -50,17 +50,17 @@ def mask_sheet(path: Path) -> Sheet:
     apart = (blobs > 0) & ~np.isin(blobs, blobs[bright])
     if soft:
         lost = len(np.unique(blobs[apart & (values > values.max() / 4)]))
-        sheet.notes += ["faint patches in masks with soft edges were passed over"] * lost
+        annotation.notes += ["faint patches in masks with soft edges were passed over"] * lost
     else:
         ids = apart & ~((values > _WHITE) & _outlined(values, blobs))
         specks = ids & (np.bincount(pieces.ravel()) == 1)[pieces]
-        sheet.notes += ["single grey pixels in masks were passed over"] * np.count_nonzero(specks)
+        annotation.notes += ["single grey pixels in masks were passed over"] * np.count_nonzero(specks)
         objects = np.where(ids & ~specks, pieces + objects.max(), objects)
-    sheet.boxes = _boxes(objects, sheet.place)
-    return sheet
+    annotation.boxes = _boxes(objects, annotation.place)
+    return annotation
 
 
-def _values(pixels: Array, opaque: Array | None, sheet: Sheet) -> tuple[Array, bool]:
+def _values(pixels: Array, opaque: Array | None, annotation: Annotation) -> tuple[Array, bool]:
     """One number for each pixel, which is 0 on the background, and whether the numbers stand for colours."""
     planes = cv2.split(pixels[..., :3]) if pixels.ndim == 3 and pixels.dtype == np.uint8 else ()
     if planes and (opaque is not None or max(cv2.norm(planes[0], p, cv2.NORM_INF) for p in planes[1:]) > _COLOURFUL):
@@ -75,12 +75,12 @@ def _values(pixels: Array, opaque: Array | None, sheet: Sheet) -> tuple[Array, b
     background = np.median(few)
     if np.mean(np.abs(few - background) <= _UNEVEN * np.ptp(few)) < 0.5:
         cause = "is not a mask: no one value fills its background"
-        raise InputError(sheet.place, cause, "save the objects alone, as white on black")
+        raise InputError(annotation.place, cause, "save the objects alone, as white on black")
     usual = np.sort(values[::3, ::3], axis=None)[few.size // 2]
     if coloured:
         return np.where(values == usual, 0, values), True
     if usual > _WHITE and usual >= values.max() - _UNEVEN * 255:
-        sheet.notes.append("masks have a white background, and were read as negatives")
+        annotation.notes.append("masks have a white background, and were read as negatives")
         return values.max() - values, False
     return np.where(values <= usual, 0, values), False
 

@@ -6,7 +6,7 @@ import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
-from faintsight.files.pictures import name_of
+from faintsight.files.folders import name_of
 
 
 @lru_cache(maxsize=4096)

@@ -9,36 +9,39 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from faintsight.core.errors import InputError, blame, log
-from faintsight.files.pictures import COPY_AGAIN, Header, read_header, read_picture
-from faintsight_train.data.labels import CORRECT, Box, Faults, Sheet
+from faintsight.core.errors import InputError, log
+from faintsight.files.pictures import Header, read_header, read_picture
+from faintsight_train.data.labels import CORRECT, Annotation, Box, Faults
 
 _UPRIGHT, _STORED = "upright", "stored"
 _SAY_WHICH = "add --exif upright if the labelling tool showed it turned, as a photo viewer does, or --exif stored"
-_ORIENTATION = 0x0112
 _EDGE_SLACK = 2.0
 
 
-def place_all(sheets: Mapping[Path, Sheet], exif: str | None, faults: Faults) -> None:
-    """Changes the sheets in place. Afterwards `size` is the upright picture's, on those that have boxes or a mask."""
+def place_all(annotations: Mapping[Path, Annotation], exif: str | None, faults: Faults) -> None:
+    """Changes them in place. Afterwards `size` is the upright picture's, on those that have boxes or a mask."""
     headers: dict[Path, Header] = {}
-    for picture, sheet in sheets.items():
-        if sheet.boxes or sheet.mask:
+    for picture, annotation in annotations.items():
+        if annotation.boxes or annotation.mask:
             with faults:
                 headers[picture] = _header(picture)
         else:
-            sheet.size = None
+            annotation.size = None
     turned = {picture: header for picture, header in headers.items() if header.orientation > 1}
-    views = _views({picture: sheets[picture] for picture in turned if sheets[picture].drawn}, turned, exif, faults)
-    drawn = [sheets[picture] for picture in headers if sheets[picture].drawn and not sheets[picture].relative]
-    boxes = [box for sheet in drawn for box in sheet.boxes]
+    views = _views(
+        {picture: annotations[picture] for picture in turned if annotations[picture].drawn}, turned, exif, faults
+    )
+    drawn = [
+        annotations[picture] for picture in headers if annotations[picture].drawn and not annotations[picture].relative
+    ]
+    boxes = [box for annotation in drawn for box in annotation.boxes]
     if boxes and all(box.x + box.w / 2 <= 0.75 and box.y + box.h / 2 <= 0.75 for box in boxes):
         faults.add(InputError(boxes[0].place, "every box lies within the first pixel", "give pixels, not fractions"))
     overhanging: list[Box] = []
     for picture, header in headers.items():
-        if picture in views or picture not in turned or not sheets[picture].drawn:
+        if picture in views or picture not in turned or not annotations[picture].drawn:
             with faults:
-                overhanging += _place(picture, sheets[picture], header, views.get(picture) == _STORED, faults)
+                overhanging += _place(picture, annotations[picture], header, views.get(picture) == _STORED, faults)
     if len(overhanging) > max(len(boxes) / 10, 2):
         cause = f"this and {len(overhanging) - 1} more of {len(boxes)} boxes lie mostly outside their picture"
         faults.add(InputError(overhanging[0].place, cause, "check that widths and heights are not corners"))
@@ -58,19 +61,7 @@ def _header(picture: Path) -> Header:
     if (header := read_header(picture)) is None:
         height, width = read_picture(picture).shape[:2]
         return Header(width, height)
-    if picture.suffix.lower() not in (".png", ".webp"):
-        return header
-    # OpenCV turns these too, but the reader of headers does not look for their EXIF.
-    from PIL import Image
-
-    with (
-        blame(picture, COPY_AGAIN, ValueError, SyntaxError, Image.DecompressionBombError),
-        Image.open(picture) as image,
-    ):
-        tags = Image.Exif()
-        tags.load(image.info.get("exif", b""))
-        orientation = tags.get(_ORIENTATION, 1)
-    return header._replace(orientation=int(orientation)) if orientation in range(1, 9) else header
+    return header
 
 
 def _size(header: Header, stored: bool) -> tuple[int, int]:
@@ -78,36 +69,36 @@ def _size(header: Header, stored: bool) -> tuple[int, int]:
 
 
 def _views(
-    sheets: Mapping[Path, Sheet], headers: Mapping[Path, Header], exif: str | None, faults: Faults
+    annotations: Mapping[Path, Annotation], headers: Mapping[Path, Header], exif: str | None, faults: Faults
 ) -> dict[Path, str]:
     """How each turned picture was shown. One tool made all the labels, so those that tell speak for the rest."""
     if exif:
-        return dict.fromkeys(sheets, exif)
+        return dict.fromkeys(annotations, exif)
     views, doubtful = {}, []
-    for picture, sheet in sheets.items():
+    for picture, annotation in annotations.items():
         sizes = {view: _size(headers[picture], view == _STORED) for view in (_UPRIGHT, _STORED)}
-        stated = [view for view, size in sizes.items() if size == sheet.size]
+        stated = [view for view, size in sizes.items() if size == annotation.size]
         fitting = [
             view
             for view, size in sizes.items()
-            if sheet.relative or all(_centre_within(box, *size) for box in sheet.boxes)
+            if annotation.relative or all(_centre_within(box, *size) for box in annotation.boxes)
         ]
         signs = {some[0] for some in (stated, fitting) if len(some) == 1}
         if len(signs) > 1:
             cause = f"{picture.name} has an EXIF rotation, and the stated size is the {stated[0]} picture's, "
-            faults.add(InputError(sheet.place, f"{cause}but the boxes fit only the {fitting[0]} one", _SAY_WHICH))
+            faults.add(InputError(annotation.place, f"{cause}but the boxes fit only the {fitting[0]} one", _SAY_WHICH))
         elif signs:
             views[picture] = signs.pop()
-        elif sheet.upright:
+        elif annotation.upright:
             views[picture] = _UPRIGHT
         else:
             doubtful.append(picture)
     seen = set(views.values())
     if doubtful and len(seen) != 1:
-        if not all(sheets[picture].relative for picture in doubtful):
+        if not all(annotations[picture].relative for picture in doubtful):
             some = f"{doubtful[0].name}{f' and {len(doubtful) - 1} more have' if doubtful[1:] else ' has'}"
             cause = f"{some} an EXIF rotation, and nothing tells whether the boxes were drawn before or after it"
-            faults.add(InputError(sheets[doubtful[0]].place, cause, _SAY_WHICH))
+            faults.add(InputError(annotations[doubtful[0]].place, cause, _SAY_WHICH))
             return views
         # YOLO states no size, but its trainers all apply the rotation, so labels that ever worked are upright.
         log.info("%d pictures have an EXIF rotation, and their boxes are read as upright; see --exif", len(doubtful))
@@ -115,31 +106,33 @@ def _views(
     return views | dict.fromkeys(doubtful, next(iter(seen), _UPRIGHT))
 
 
-def _place(picture: Path, sheet: Sheet, header: Header, stored: bool, faults: Faults) -> list[Box]:
+def _place(picture: Path, annotation: Annotation, header: Header, stored: bool, faults: Faults) -> list[Box]:
     """Returns the boxes in pixels that lost more than half of a side to the edge."""
     width, height = _size(header, stored)
-    if sheet.size and sheet.size not in (_size(header, sheet.drawn), _size(header, False)):
-        cause = f"the labels are for {sheet.size[0]:g}x{sheet.size[1]:g}, but {picture.name} is {width}x{height}"
-        raise InputError(sheet.place, cause, "give the picture that was labelled, or correct the size and the boxes")
+    if annotation.size and annotation.size not in (_size(header, annotation.drawn), _size(header, False)):
+        cause = "the labels are for {:g}x{:g}, but {} is {}x{}".format(*annotation.size, picture.name, width, height)
+        raise InputError(
+            annotation.place, cause, "give the picture that was labelled, or correct the size and the boxes"
+        )
     if stored:
-        sheet.notes.append("pictures had their boxes turned with their EXIF rotation")
-    across, down = (width, height) if sheet.relative else (1, 1)
+        annotation.notes.append("pictures had their boxes turned with their EXIF rotation")
+    across, down = (width, height) if annotation.relative else (1, 1)
     placed: dict[tuple[object, ...], Box] = {}
     overhanging = []
-    for box in sheet.boxes:
+    for box in annotation.boxes:
         with faults:
-            if not sheet.drawn or math.isnan(box.w):
+            if not annotation.drawn or math.isnan(box.w):
                 check_inside(box, width, height, picture.name)
             else:
-                overhanging += [] if sheet.relative or _centre_within(box, width, height) else [box]
+                overhanging += [] if annotation.relative or _centre_within(box, width, height) else [box]
                 box, whole = _clipped(box, across, down, width, height, picture.name), box
                 if max(whole.w * across - box.w, whole.h * down - box.h) > _EDGE_SLACK:
-                    sheet.notes.append("boxes were clipped at the picture's edge")
+                    annotation.notes.append("boxes were clipped at the picture's edge")
             box = _turned(box, header) if stored else box
             # Tools and merged exports repeat boxes, and the twin would count as an object missed.
             if placed.setdefault((*box[:5], box.negative), box) is not box:
-                sheet.notes.append("repeats of a box were passed over")
-    sheet.boxes, sheet.size, sheet.relative = list(placed.values()), _size(header, False), False
+                annotation.notes.append("repeats of a box were passed over")
+    annotation.boxes, annotation.size, annotation.relative = list(placed.values()), _size(header, False), False
     return overhanging
 
 

@@ -11,7 +11,7 @@ from faintsight.core.errors import InputError
 from faintsight.files.table import Row, read_table
 from faintsight_train.data.catalogue import Catalogue
 from faintsight_train.data.folder_names import Key, split_in, split_of
-from faintsight_train.data.labels import Box, Faults, Labels, Sheet
+from faintsight_train.data.labels import Annotation, Box, Faults, Labels
 from faintsight_train.data.tree import Tree, has_usual_name
 
 _COLUMNS = {
@@ -70,7 +70,7 @@ def table_labels(
     labels = Labels(formats=["CSV"])
     for table, pictures in served.items():
         if table and not wanted.isdisjoint(pictures):
-            labels.sheets |= picture_labels(table, pictures, catalogue, xy, faults)
+            labels.annotations |= picture_labels(table, pictures, catalogue, xy, faults)
     return labels
 
 
@@ -88,9 +88,9 @@ def _only(files: Sequence[Path]) -> Path | None:
 
 def picture_labels(
     path: Path, pictures: Sequence[Path], catalogue: Catalogue, xy: str | None, faults: Faults
-) -> dict[Path, Sheet]:
-    """A sheet for each of the pictures that the table speaks for, since those without a row are empty."""
-    sheets = {picture: Sheet(str(path), drawn=False) for picture in pictures}
+) -> dict[Path, Annotation]:
+    """An annotation for each of the pictures that the table speaks for, since those without a row are empty."""
+    annotations = {picture: Annotation(str(path), drawn=False) for picture in pictures}
     named: dict[str, Path | None] = {}
     for row, boxes in _rows(path, xy, faults):
         with faults:
@@ -103,13 +103,13 @@ def picture_labels(
                 picture = pictures[index]
             # Label tools often write one row more than there are frames.
             elif index == len(pictures):
-                sheets[pictures[-1]].notes += [BEYOND_THE_END] * len(boxes)
+                annotations[pictures[-1]].notes += [BEYOND_THE_END] * len(boxes)
                 continue
             else:
                 raise InputError(row.place, f"names frame {index} of {len(pictures)}", "count frames from 0")
-            if picture in sheets:
-                sheets[picture].boxes += boxes
-    return sheets
+            if picture in annotations:
+                annotations[picture].boxes += boxes
+    return annotations
 
 
 def _rows(path: Path, xy: str | None, faults: Faults) -> Iterator[tuple[Row, list[Box]]]:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from faintsight.files import pictures
-from faintsight.files.pictures import files_below, is_litter
+from faintsight.files.folders import files_below, is_hidden
 from faintsight_train.data.folder_names import Key, Role, key_of, mask_owner, role_of, split_in, split_of
 
 TABLES = (".csv", ".tsv")
@@ -76,7 +76,7 @@ class Tree:
         while absolute(folder) != root:
             folder = _parent(folder)
             listed = folder.iterdir() if os.access(folder, os.R_OK) else ()
-            for entry in sorted(path for path in listed if not is_litter(path)):
+            for entry in sorted(path for path in listed if not is_hidden(path)):
                 if not entry.is_dir():
                     if self._concerns(entry, top, among_labels=False):
                         yield entry

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from faintsight_train.data.declarations import Declaration
-from faintsight_train.data.labels import Box, Faults, Sheet, is_ignored, stated_size, unknown_class
+from faintsight_train.data.labels import Annotation, Box, Faults, is_ignored, stated_size, unknown_class
 from faintsight_train.data.markup import number, place_of, read_xml
 from faintsight_train.data.naming import plain
 
@@ -16,20 +16,20 @@ def voc_picture(path: Path) -> str:
     return read_xml(path).findtext("filename", "")
 
 
-def voc_sheet(path: Path, declared: Declaration | None, faults: Faults) -> Sheet:
+def voc_annotation(path: Path, declared: Declaration | None, faults: Faults) -> Annotation:
     root, names = read_xml(path), declared.classes.values() if declared else ()
-    sheet = Sheet(str(path), size=stated_size(root.findtext("size/width"), root.findtext("size/height")))
+    annotation = Annotation(str(path), size=stated_size(root.findtext("size/width"), root.findtext("size/height")))
     for entry in root.iterfind(".//object"):
         if _is_set(entry, "deleted"):
-            sheet.notes.append("objects marked `deleted` were passed over")
+            annotation.notes.append("objects marked `deleted` were passed over")
             continue
         with faults:
             box = _box(entry, place_of(path, entry))
             box = box.to_ignore("`difficult`") if _is_set(entry, "difficult") else box
             if declared and not is_ignored(box.label) and plain(box.label) not in map(plain, names):
                 raise unknown_class(box.place, repr(box.label), names, declared.path.name)
-            sheet.boxes.append(box)
-    return sheet
+            annotation.boxes.append(box)
+    return annotation
 
 
 def _is_set(entry: Element, flag: str) -> bool:

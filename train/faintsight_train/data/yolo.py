@@ -12,7 +12,7 @@ from faintsight.core.errors import InputError, log
 from faintsight.files.limits import SMALL_FILE
 from faintsight.files.text import read_text
 from faintsight_train.data.declarations import Declaration, Declarations
-from faintsight_train.data.labels import Box, Faults, Sheet, unknown_class
+from faintsight_train.data.labels import Annotation, Box, Faults, unknown_class
 
 _FORM = "write the class, then the centre's x and y, the width and the height, from 0 to 1"
 _SLIGHTLY = 0.25
@@ -32,16 +32,18 @@ class YoloFiles:
                 served[declared.path].append(file)
         return {one.path: _first_id(one, served[one.path]) for one in self._declarations}
 
-    def sheet(self, path: Path) -> Sheet:
-        sheet, declared = Sheet(str(path), relative=True), self._declarations.of(path)
+    def annotation(self, path: Path) -> Annotation:
+        annotation, declared = Annotation(str(path), relative=True), self._declarations.of(path)
         first, lines = self._first_ids[declared.path] if declared else 0, list(_lines(path))
         keypoints = bool(declared and declared.keypoints) or all(_has_keypoints(words[1:]) for _, words in lines)
         for number, (word, *words) in lines:
             with self._faults:
                 place = f"{path}, line {number}"
                 box = _box(words[:4] if keypoints else words, _class(word, declared, first, place), place)
-                sheet.boxes.append(box._replace(note="boxes were read without their key points") if keypoints else box)
-        return sheet
+                annotation.boxes.append(
+                    box._replace(note="boxes were read without their key points") if keypoints else box
+                )
+        return annotation
 
 
 def looks_like_yolo(path: Path) -> bool:

@@ -17,8 +17,8 @@ import msgspec
 import numpy as np
 
 from faintsight.core.errors import InputError, blame, log
+from faintsight.files.folders import files_below
 from faintsight.files.output import cache_folder, write_file
-from faintsight.files.pictures import files_below
 from faintsight.recording.provenance import fingerprint
 from faintsight.settings.files import files_of
 from faintsight_train.tasks.task import Task, code_digest

@@ -18,7 +18,7 @@ import msgspec
 import faintsight
 import faintsight_train
 from faintsight.core.errors import InputError, log
-from faintsight.files.pictures import files_in
+from faintsight.files.folders import files_in
 from faintsight.models.bundle import Bundle, find_bundle
 from faintsight.settings import Settings, resolve
 from faintsight.settings.files import files_of

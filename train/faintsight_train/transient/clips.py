@@ -13,7 +13,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Frame
 from faintsight.detectors.transient.plan import plan_for
-from faintsight.files.pictures import name_of
+from faintsight.files.folders import name_of
 from faintsight.settings import Settings
 from faintsight_train.data.dataset import Dataset, LabelOptions, Part
 from faintsight_train.transient.scoring import Course
@@ -81,7 +81,7 @@ def clips_of(data: str | Path, settings: Settings, labels: LabelOptions) -> list
 
 
 def clip_of(part: Part, settings: Settings) -> Clip:
-    if any(sheet.partial for sheet in part.sheets.values()):
+    if any(each.partial for each in part.annotations.values()):
         raise InputError(
             part.source,
             "holds stills that are labelled in part, and `transient` needs whole sequences",

@@ -16,7 +16,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.detections import Detections
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Frame
-from faintsight.files.pictures import name_of
+from faintsight.files.folders import name_of
 from faintsight.models.bundle import Bundle
 from faintsight.pipeline import Pipeline
 from faintsight.settings import Settings
@@ -92,7 +92,7 @@ class _Searched(NamedTuple):
 def _task(bundle: Bundle, settings: Settings, part: Part) -> Task[_Searched]:
     source, files = located(part.source)
     whole = replace(part, source=source, pictures=[path.absolute() for path in part.pictures])
-    masks = [sheet.mask for sheet in part.sheets.values() if sheet.mask]
+    masks = [each.mask for each in part.annotations.values() if each.mask]
     inputs = [*(part.pictures or files), *masks]
     return Task(part.source, _search, bundle, settings, (whole,), inputs, repr(whole).encode(errors="replace"))
 

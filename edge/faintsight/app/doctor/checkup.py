@@ -63,11 +63,11 @@ def _examine(flight: Flight | None, seconds: float, timings: dict[str, Any]) -> 
 
 
 def _rehearse(flight: Flight, seconds: float, timings: dict[str, Any]) -> Iterator[Finding]:
-    settings, hearing, trial = flight.settings, None, Trial()
+    settings, monitor, trial = flight.settings, None, Trial()
     with ExitStack() as stack:
         try:
             if settings.geo.mavlink:
-                hearing = vehicle.Hearing(stack.enter_context(closing(Autopilot(settings.geo))))
+                monitor = vehicle.Monitor(stack.enter_context(closing(Autopilot(settings.geo))))
         except InputError as error:
             yield Finding("autopilot", f"{error.subject}: {error.cause}", error.remedy)
         if settings.camera.source:
@@ -75,11 +75,11 @@ def _rehearse(flight: Flight, seconds: float, timings: dict[str, Any]) -> Iterat
             yield from picture.examine(trial, settings, flight.name)
         else:
             yield Finding("camera", "the config names none", "set camera.source, such as picamera2:0")
-        if hearing:
-            time.sleep(max(hearing.started + seconds - time.monotonic(), 0))
-        if hearing or not settings.geo.mavlink:
-            yield from vehicle.examine(hearing, settings.geo, trial.pose)
-        yield from links.examine(settings.link, hearing)
+        if monitor:
+            time.sleep(max(monitor.started + seconds - time.monotonic(), 0))
+        if monitor or not settings.geo.mavlink:
+            yield from vehicle.examine(monitor, settings.geo, trial.pose)
+        yield from links.examine(settings.link, monitor)
         speed = disk.write_speed(settings.record)
         yield from disk.examine(settings.record, trial, speed)
     timings |= {

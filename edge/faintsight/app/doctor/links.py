@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 
 from faintsight.app.doctor import Finding, doubt
-from faintsight.app.doctor.vehicle import Hearing
+from faintsight.app.doctor.vehicle import Monitor
 from faintsight.core.address import Address
 from faintsight.core.errors import InputError, blame
 from faintsight.link.downlink import FILLING
@@ -17,12 +17,12 @@ from faintsight.settings.link import LinkSettings
 TEST_TEXT = "faintsight doctor: link test"
 
 
-def examine(link: LinkSettings, hearing: Hearing | None) -> Iterator[Finding]:
+def examine(link: LinkSettings, monitor: Monitor | None) -> Iterator[Finding]:
     if not (link.udp or link.mavlink):
         yield doubt("link", "nothing is sent to the ground", "set link.mavlink = true, or link.udp")
     yield from map(_udp, link.udp)
-    if link.mavlink and hearing:
-        yield from _radio(link, hearing)
+    if link.mavlink and monitor:
+        yield from _radio(link, monitor)
     try:
         if link.key_file and Key(link.key_file):
             yield Finding("link", "reports are signed, so give the receiver the same --key-file")
@@ -43,23 +43,23 @@ def _udp(address: str) -> Finding:
     return Finding("link", f"there is a route to {address}; only the receiver can tell that reports arrive")
 
 
-def _radio(link: LinkSettings, hearing: Hearing) -> Iterator[Finding]:
-    autopilot = hearing.autopilot
+def _radio(link: LinkSettings, monitor: Monitor) -> Iterator[Finding]:
+    autopilot = monitor.autopilot
     if not autopilot.vehicle:
         yield Finding("link", "the radio is reached through the autopilot", "mend that connection first")
         return
     autopilot.send(autopilot.dialect.MAVLink_statustext_message(NOTICE, TEST_TEXT.encode()))
-    if hearing.mavlink_1:
-        remedy = hearing.advice("set SERIALn_PROTOCOL = 2 for this port and the radio's", "set MAV_PROTO_VER = 2")
+    if monitor.mavlink_1:
+        remedy = monitor.advice("set SERIALn_PROTOCOL = 2 for this port and the radio's", "set MAV_PROTO_VER = 2")
         yield Finding("link", "the autopilot speaks MAVLink 1, which cannot carry tracks", remedy)
-    if not hearing.ground:
-        forward = hearing.advice(
+    if not monitor.ground:
+        forward = monitor.advice(
             "clear \"Don't forward mavlink\" in the options of this port and the radio's",
             "set MAV_0_FORWARD = 1 and MAV_1_FORWARD = 1",
         )
         yield Finding("link", "no ground station is heard through the autopilot", f"connect one; if it is, {forward}")
         return
-    free = hearing.radio_free
+    free = monitor.radio_free
     room = "the radio's load is not forwarded" if free is None else f"the radio's buffer is {free}% free"
     seen = f'a ground station is heard, and should now show "{TEST_TEXT}"; {link.mavlink_kbits:g} kbit/s, {room}'
     lighter = "lower the autopilot's stream rates for the radio, or raise the radio's air speed"

@@ -24,8 +24,8 @@ _JETSON_WHEEL = "remove onnxruntime and install the onnxruntime-gpu wheel that w
 def examine() -> Iterator[Finding]:
     versions = f"numpy {np.__version__}, OpenCV {cv2.__version__}"
     yield Finding("python", f"{platform.python_version()} on {platform.machine()}, {versions}")
-    yield from _twins("opencv", "opencv-")
-    yield from _twins("runtime", "onnxruntime", "onnxruntime-extensions", "onnxruntime-genai")
+    yield from _clashing_wheels("opencv", "opencv-")
+    yield from _clashing_wheels("runtime", "onnxruntime", "onnxruntime-extensions", "onnxruntime-genai")
     listed = ask_python(_LIST)
     if not listed.ok:
         clash = "numpy" in listed.text.lower() or "_ARRAY_API" in listed.text or listed.text == "ImportError"
@@ -45,7 +45,7 @@ def examine() -> Iterator[Finding]:
             yield Finding("providers", f"{provider}: {ran.text}", "reinstall it" if provider == "cpu" else remedy)
 
 
-def _twins(topic: str, prefix: str, *harmless: str) -> Iterator[Finding]:
+def _clashing_wheels(topic: str, prefix: str, *harmless: str) -> Iterator[Finding]:
     """Wheels in one folder that own the same files."""
     folders: dict[Path, set[str]] = {}
     for distribution in metadata.distributions():

@@ -26,7 +26,7 @@ _LEAST_POSED = 0.9
 _NO_FOV = Finding("pose", "nothing is located without the field of view", "set geo.fov, in degrees from left to right")
 
 
-class Hearing:
+class Monitor:
     """Listens to the autopilot while other checks run."""
 
     def __init__(self, autopilot: Autopilot) -> None:
@@ -63,22 +63,22 @@ class Hearing:
             self.ground = self.ground or is_from_ground(message, self.autopilot.system)
 
 
-def examine(hearing: Hearing | None, geo: GeoSettings, logged: str | None) -> Iterator[Finding]:
+def examine(monitor: Monitor | None, geo: GeoSettings, logged: str | None) -> Iterator[Finding]:
     """`logged` is the state of a pose that comes from a file."""
     if device := wire.serial_port(geo.mavlink):
         # The debug connector is a serial port like any other, if that is where the autopilot is.
-        yield from uart.examine(device, heard=bool(hearing and hearing.autopilot.vehicle))
-    if not hearing:
+        yield from uart.examine(device, heard=bool(monitor and monitor.autopilot.vehicle))
+    if not monitor:
         yield _without_autopilot(geo, logged)
-    elif not hearing.autopilot.vehicle:
-        yield _unheard(hearing, geo)
+    elif not monitor.autopilot.vehicle:
+        yield _unheard(monitor, geo)
     else:
-        name = _NAMES.get(hearing.firmware or 0, "an autopilot")
-        yield Finding("autopilot", f"{name} is heard, as system {hearing.autopilot.system}")
-        poses, trouble = hearing.poses(), hearing.autopilot.trouble()
-        yield from _pose(hearing, geo, poses, trouble)
-        yield _gimbal(hearing, geo, poses, trouble)
-    yield _clock(hearing, geo)
+        name = _NAMES.get(monitor.firmware or 0, "an autopilot")
+        yield Finding("autopilot", f"{name} is heard, as system {monitor.autopilot.system}")
+        poses, trouble = monitor.poses(), monitor.autopilot.trouble()
+        yield from _pose(monitor, geo, poses, trouble)
+        yield _gimbal(monitor, geo, poses, trouble)
+    yield _clock(monitor, geo)
 
 
 def _without_autopilot(geo: GeoSettings, logged: str | None) -> Finding:
@@ -89,9 +89,9 @@ def _without_autopilot(geo: GeoSettings, logged: str | None) -> Finding:
     return Finding("pose", f"from a log: {logged or 'not read'}", "" if logged == "ok" else "correct geo.log")
 
 
-def _unheard(hearing: Hearing, geo: GeoSettings) -> Finding:
-    trouble, device = hearing.autopilot.trouble(), wire.serial_port(geo.mavlink)
-    port = hearing.advice(
+def _unheard(monitor: Monitor, geo: GeoSettings) -> Finding:
+    trouble, device = monitor.autopilot.trouble(), wire.serial_port(geo.mavlink)
+    port = monitor.advice(
         "set SERIALn_PROTOCOL = 2 and SERIALn_BAUD for this port", "set MAV_1_CONFIG to this port, and its SER_x_BAUD"
     )
     if wire.IN_USE in trouble:
@@ -102,17 +102,17 @@ def _unheard(hearing: Hearing, geo: GeoSettings) -> Finding:
         remedy = "check geo.mavlink" + (", and that the port is enabled and plugged in" if device else "")
     elif not device:
         remedy = "check that the router or the autopilot sends to this address"
-    elif hearing.counts["BAD_DATA"]:
+    elif monitor.counts["BAD_DATA"]:
         trouble, remedy = "bytes arrive, but they are not MAVLink", f"give both ends the same baud rate: {port}"
     else:
         remedy = f"power the autopilot, and cross TX and RX; {port}"
     return Finding("autopilot", f"{geo.mavlink}: {trouble}", remedy)
 
 
-def _pose(hearing: Hearing, geo: GeoSettings, poses: list[Pose | None], trouble: str) -> Iterator[Finding]:
-    attitudes, places = hearing.rate("ATTITUDE"), hearing.rate("GLOBAL_POSITION_INT")
+def _pose(monitor: Monitor, geo: GeoSettings, poses: list[Pose | None], trouble: str) -> Iterator[Finding]:
+    attitudes, places = monitor.rate("ATTITUDE"), monitor.rate("GLOBAL_POSITION_INT")
     rates = f"{attitudes:.0f} attitudes and {places:.0f} positions a second"
-    faster = "check the wire to the autopilot's RX, on which we ask for more; or " + hearing.advice(
+    faster = "check the wire to the autopilot's RX, on which we ask for more; or " + monitor.advice(
         "raise SRn_EXTRA1 to 25 and SRn_POSITION to 10 (MAVn_ in newer releases)",
         "set MAV_1_MODE to Onboard, and MAV_1_RATE to 0",
     )
@@ -135,10 +135,10 @@ def _pose(hearing: Hearing, geo: GeoSettings, poses: list[Pose | None], trouble:
         yield Finding("pose", f"{rates}; the ground's height is from {below[0]}")
 
 
-def _gimbal(hearing: Hearing, geo: GeoSettings, poses: list[Pose | None], trouble: str) -> Finding:
+def _gimbal(monitor: Monitor, geo: GeoSettings, poses: list[Pose | None], trouble: str) -> Finding:
     if geo.mounting() != "gimbal":
         seen = f"none: the camera is {geo.mounting()}, at a pitch of {geo.pitch:g} degrees"
-        if hearing.counts["GIMBAL_DEVICE_ATTITUDE_STATUS"]:
+        if monitor.counts["GIMBAL_DEVICE_ATTITUDE_STATUS"]:
             return doubt("gimbal", f"{seen}, yet a gimbal is heard", "if the camera is on it, set geo.mount = gimbal")
         return Finding("gimbal", seen)
     if trouble == FRAME_UNKNOWN:
@@ -146,10 +146,10 @@ def _gimbal(hearing: Hearing, geo: GeoSettings, poses: list[Pose | None], troubl
         return Finding("gimbal", "PX4 does not say what its angles count from", remedy)
     if trouble.startswith("set geo.gimbal"):
         return Finding("gimbal", "several are heard", trouble)
-    if not hearing.counts["GIMBAL_DEVICE_ATTITUDE_STATUS"]:
-        mount = hearing.advice("set MNT1_TYPE", "set MAV_n_FORWARD = 1 for both the gimbal's port and this one")
+    if not monitor.counts["GIMBAL_DEVICE_ATTITUDE_STATUS"]:
+        mount = monitor.advice("set MNT1_TYPE", "set MAV_n_FORWARD = 1 for both the gimbal's port and this one")
         return Finding("gimbal", "none is heard", f"for a camera that has none, set geo.pitch; otherwise, {mount}")
-    rate, known = hearing.rate("GIMBAL_DEVICE_ATTITUDE_STATUS"), [pose for pose in poses if pose]
+    rate, known = monitor.rate("GIMBAL_DEVICE_ATTITUDE_STATUS"), [pose for pose in poses if pose]
     angles = [attitude for pose in known if (attitude := carrier(pose, geo))]
     if len(angles) < _LEAST_POSED * len(known):
         remedy = "raise the rate in the gimbal's own settings, and check geo.gimbal"
@@ -159,12 +159,12 @@ def _gimbal(hearing: Hearing, geo: GeoSettings, poses: list[Pose | None], troubl
     return Finding("gimbal", "it points at a pitch of {1:.0f} and a bearing of {2:.0f} degrees".format(*angles[0]))
 
 
-def _clock(hearing: Hearing | None, geo: GeoSettings) -> Finding:
-    if hearing and (utc := hearing.autopilot.at(time.monotonic())[1]):
+def _clock(monitor: Monitor | None, geo: GeoSettings) -> Finding:
+    if monitor and (utc := monitor.autopilot.at(time.monotonic())[1]):
         apart = abs(time.time() - utc)
         return Finding("clock", "UTC is the autopilot's" + f"; this machine's clock is {apart:.0f} s off" * (apart > 2))
     if clock.SystemClock(geo.trust_clock).utc(time.monotonic()):
         return Finding("clock", "UTC is this machine's")
     own = "synchronise this machine's clock, or set geo.trust_clock if it has a battery"
-    gps = hearing and f"wait for a GPS fix ({hearing.advice('BRD_RTC_TYPES must include GPS', 'that is enough')}); or "
+    gps = monitor and f"wait for a GPS fix ({monitor.advice('BRD_RTC_TYPES must include GPS', 'that is enough')}); or "
     return doubt("clock", "nothing gives UTC, so finds will have no time of day", (gps or "") + own)

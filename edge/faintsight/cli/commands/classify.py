@@ -11,8 +11,9 @@ from faintsight.classifier import UNKNOWN, Classifier
 from faintsight.cli import options
 from faintsight.core.errors import InputError, log
 from faintsight.core.progress import tracked
+from faintsight.files.folders import files_below, name_of
 from faintsight.files.output import Output, check_outputs
-from faintsight.files.pictures import SUFFIXES, files_below, name_of
+from faintsight.files.pictures import SUFFIXES
 from faintsight.models.bundle import open_bundle
 from faintsight.sinks.jsonl import JsonLines
 

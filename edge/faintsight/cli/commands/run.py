@@ -12,12 +12,12 @@ from pathlib import Path
 
 from faintsight.app import session
 from faintsight.cli import options
-from faintsight.core.errors import InputError, log
+from faintsight.core.errors import InputError, log, raise_if_unread
 from faintsight.core.parallel import usable_threads
 from faintsight.core.runs import Run
 from faintsight.core.signals import Stop, stop_on_signals
+from faintsight.files.folders import name_of
 from faintsight.files.output import STANDARD_OUTPUT, Output, check_outputs
-from faintsight.files.pictures import name_of
 from faintsight.models.bundle import Bundle, open_bundle
 from faintsight.settings import Settings
 from faintsight.sinks import Sink
@@ -150,7 +150,7 @@ def _lines(arguments: argparse.Namespace, settings: Settings, run: str | None = 
 
 def _replay(arguments: argparse.Namespace, bundle: Bundle, path: Path, stop: Stop) -> int:
     """Several runs are replayed in turn, each afresh and with its own settings."""
-    from faintsight.recording import raise_if_damaged, recordings_in
+    from faintsight.recording import recordings_in
     from faintsight.recording.provenance import replay_settings
 
     damage: list[InputError] = []
@@ -166,7 +166,7 @@ def _replay(arguments: argparse.Namespace, bundle: Bundle, path: Path, stop: Sto
     else:
         _check_outputs(arguments, runs[0][1], files_of_recordings(path))
         damage += _replay_in_turn(bundle, runs, _lines(arguments, runs[0][1]), stop)
-    raise_if_damaged(path, damage)
+    raise_if_unread(path, damage)
     return stop.exit_status
 
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from faintsight.cli import options
-from faintsight.core.errors import InputError, log
+from faintsight.core.errors import InputError, log, raise_if_unread
+from faintsight.files.folders import name_of
 from faintsight.files.output import STANDARD_OUTPUT, Output, check_outputs, write_file
-from faintsight.files.pictures import name_of
 from faintsight.files.track_files import logs_in, read_log
 from faintsight.mapping.exports import check_names, finds_file, say_what_is_missing
 from faintsight.mapping.finds import Verdicts
@@ -65,9 +65,7 @@ def export(arguments: argparse.Namespace) -> None:
     if coverage or report:
         log_totals(search, finds)
     for source, errors in damage.items():
-        from faintsight.recording import raise_if_damaged
-
-        raise_if_damaged(source, errors)
+        raise_if_unread(source, errors)
 
 
 def _verdicts(folder: Path | None) -> Verdicts:

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from faintsight.core.errors import InputError, blame, log
+from faintsight.core.errors import COPY_AGAIN, InputError, blame, log
 from faintsight.files.limits import LARGE_FILE, check_bytes
-from faintsight.files.pictures import COPY_AGAIN
 from faintsight.geo.attitude import quaternion_of
 from faintsight.geo.mavlink import RATES
 from faintsight.geo.telemetry import FACING_DOWN, FIX_3D, NO_FIX, Telemetry

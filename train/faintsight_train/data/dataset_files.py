@@ -11,14 +11,14 @@ from faintsight.core.errors import InputError
 from faintsight_train.data.catalogue import Catalogue
 from faintsight_train.data.coco import CocoFile
 from faintsight_train.data.cvat import CvatFile
-from faintsight_train.data.labels import Faults, Labels, Sheet
+from faintsight_train.data.labels import Annotation, Faults, Labels
 from faintsight_train.data.named_splits import Members
 from faintsight_train.data.tree import TABLES, Tree
 
 _OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic", "image_info")
 
 
-class Registers:
+class DatasetFiles:
     def __init__(self, tree: Tree, catalogue: Catalogue, paths: Sequence[Path]) -> None:
         self._tree, self._catalogue = tree, catalogue
         # Labels inside DATA put those above it aside.
@@ -49,22 +49,25 @@ class Registers:
             path, own = file.path, self._tree.split(file.path)
             if splits and own and own not in splits and wanted.isdisjoint(self.members.get(own, ())):
                 continue
-            for name, split, sheet in file.sheets(faults):
+            for name, split, annotation in file.annotations(faults):
                 with faults:
-                    picture = self._catalogue.require(name, path, sheet.place, split or own)
+                    picture = self._catalogue.require(name, path, annotation.place, split or own)
                     if picture is None or picture not in wanted:
                         continue
-                    first, origin = labels.sheets.setdefault(picture, sheet), origins.setdefault(picture, path)
-                    if origin == path and first is not sheet:
-                        first.boxes += sheet.boxes
-                    elif origin != path and _content(first) != _content(sheet):
+                    first, origin = (
+                        labels.annotations.setdefault(picture, annotation),
+                        origins.setdefault(picture, path),
+                    )
+                    if origin == path and first is not annotation:
+                        first.boxes += annotation.boxes
+                    elif origin != path and _content(first) != _content(annotation):
                         cause = f"both it and {origin.name} label {picture.name}, and they differ"
                         raise InputError(path, cause, "give the right one as DATA")
             labels.classes += file.classes
             if isinstance(file, CvatFile):
-                file.fill(labels.sheets, wanted)
+                file.fill(labels.annotations, wanted)
         return labels
 
 
-def _content(sheet: Sheet) -> set[tuple[object, ...]]:
-    return {box[:5] for box in sheet.boxes}
+def _content(annotation: Annotation) -> set[tuple[object, ...]]:
+    return {box[:5] for box in annotation.boxes}
