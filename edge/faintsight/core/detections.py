@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, overload
 
 import numpy as np
@@ -17,6 +20,7 @@ _DECIMALS = {"score": SCORE_DECIMALS, "lat": DEGREE_DECIMALS, "lon": DEGREE_DECI
 _DEFAULT_DECIMALS = 2
 _NUMBERS = ("x", "y", "w", "h", "score")
 _CORE = (*_NUMBERS, "label")
+_core_of = attrgetter(*_CORE)
 
 
 class Detections:
@@ -46,30 +50,44 @@ class Detections:
         self.h: Array = np.asarray(h, np.float64)
         self.score: Array = np.asarray(score, np.float64)
         self.label: Array = (
-            np.full(self.x.shape, label, object) if isinstance(label, str) else np.asarray(label, object)
+            np.array([label], object).repeat(self.x.size) if isinstance(label, str) else np.asarray(label, object)
         )
         self.extra: dict[str, Array] = {name: np.asarray(values) for name, values in extra.items()}
         self._checked(self.columns())
 
     def _checked(self, columns: dict[str, Array]) -> dict[str, Array]:
+        shape = (self.x.size,)
         for name, values in columns.items():
-            if values.shape != (self.x.size,):
-                raise ValueError(f"column {name} has shape {values.shape}, expected ({self.x.size},)")
+            if values.shape != shape:
+                raise ValueError(f"column {name} has shape {values.shape}, expected {shape}")
         return columns
+
+    @staticmethod
+    def _unchecked(core: Iterable[Array], extra: dict[str, Array]) -> Detections:
+        """Of columns that come from other detections."""
+        made = Detections.__new__(Detections)
+        made.x, made.y, made.w, made.h, made.score, made.label = core
+        made.extra = extra
+        return made
 
     def columns(self) -> dict[str, Array]:
         """Every column by name."""
-        core = {"x": self.x, "y": self.y, "w": self.w, "h": self.h, "score": self.score, "label": self.label}
-        return core | self.extra
+        return {
+            "x": self.x,
+            "y": self.y,
+            "w": self.w,
+            "h": self.h,
+            "score": self.score,
+            "label": self.label,
+            **self.extra,
+        }
 
     def with_columns(self, **columns: ArrayLike) -> Detections:
         """A copy with these columns added or replaced."""
         if not columns.keys().isdisjoint(_CORE):
             return Detections(**{**self.columns(), **columns})
-        copy = Detections.__new__(Detections)
-        copy.x, copy.y, copy.w, copy.h, copy.score, copy.label = self.x, self.y, self.w, self.h, self.score, self.label
-        copy.extra = self.extra | self._checked({name: np.asarray(values) for name, values in columns.items()})
-        return copy
+        added = self._checked({name: np.asarray(values) for name, values in columns.items()})
+        return self._unchecked(_core_of(self), self.extra | added)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -83,7 +101,8 @@ class Detections:
         """The detections that a mask, an index array or a slice selects, or for a single index its row."""
         if isinstance(which, int | np.integer):
             return self[[which]].rows()[0]
-        return Detections(**{name: values[which] for name, values in self.columns().items()})
+        core = [values[which] for values in _core_of(self)]
+        return self._unchecked(core, {name: values[which] for name, values in self.extra.items()})
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return iter(self.rows())
@@ -92,24 +111,26 @@ class Detections:
         return f"Detections({self.rows()})"
 
     def best_first(self) -> Detections:
-        return self[np.argsort(-self.score, kind="stable")]
+        return self[(-self.score).argsort(kind="stable")]
 
     def rows(self) -> list[dict[str, Any]]:
         """One dictionary for each detection, rounded as in a report."""
         if not len(self):
             return []
-        columns = {
-            name: (
-                values.astype(np.float64).round(_DECIMALS.get(name, _DEFAULT_DECIMALS))
-                if values.dtype.kind == "f"
-                else values
-            ).tolist()
-            for name, values in self.columns().items()
-        }
-        return [
-            {name: value for name, value in zip(columns, row, strict=True) if value is not None and value == value}
-            for row in zip(*columns.values(), strict=True)
-        ]
+        columns = self.columns()
+        # All at once, since with few detections the time goes by the number of numpy calls.
+        floats = tuple([name for name, values in columns.items() if values.dtype.kind == "f"])
+        scales = _scales(floats)
+        table = np.rint(np.array([columns[name] for name in floats], np.float64) * scales) / scales
+        rounded = dict(zip(floats, table.tolist(), strict=True))
+        lists = [rounded.get(name) or values.tolist() for name, values in columns.items()]
+        rows = [dict(zip(columns, row, strict=False)) for row in zip(*lists, strict=True)]
+        for (name, column), values in zip(columns.items(), lists, strict=True):
+            if column.dtype.kind == "O" or (name in rounded and math.isnan(sum(values))):
+                for row, value in zip(rows, values, strict=False):
+                    if value is None or value != value:
+                        del row[name]
+        return rows
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> Detections:
@@ -128,6 +149,11 @@ class Detections:
                 for name, blank in blanks.items()
             }
         )
+
+
+@lru_cache(16)
+def _scales(names: tuple[str, ...]) -> Array:
+    return np.array([[10.0 ** _DECIMALS.get(name, _DEFAULT_DECIMALS)] for name in names])
 
 
 def _column(values: list[Any], name: str) -> Array:

@@ -63,9 +63,9 @@ def finds_gpx(finds: Sequence[Track]) -> bytes:
     _add(SubElement(root, "metadata"), name="Finds", desc=unplaced or None)
     for find in finds:
         if place := find.position:
-            point = SubElement(
-                root, "wpt", lat=f"{place.lat:.6f}", lon=f"{-180 if place.lon == 180 else place.lon:.6f}"
-            )
+            # The schema has -180, but not 180.
+            lon = -180 if round(place.lon, 6) == 180 else place.lon
+            point = SubElement(root, "wpt", lat=f"{place.lat:.6f}", lon=f"{lon:.6f}")
             _add(point, time=properties(find)["utc"], name=title_of(find), cmt=describe(find), desc=describe(find))
             _add(point, sym="Flag, Red" if find.verdict == "right" else "Flag, Blue", type=find.label)
     return _encode(root)
