@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 
 import faintsight
-from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.kernel import response
+from faintsight.detectors.transient.peaks import PeakFinder
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.weights import Weights
 from faintsight.models.bundle import open_bundle
@@ -228,8 +228,10 @@ def slow_and_faint():
 
 
 def with_every_peak():
-    peaks = History.peaks
-    with mock.patch.object(History, "peaks", lambda history, least, most, signs: peaks(history, 1.5, 5000, signs)):
+    def generous(lattice, least, most, signs):
+        return PeakFinder(lattice, 1.5, 5000, signs)
+
+    with mock.patch("faintsight.detectors.transient.paths.PeakFinder", generous):
         return slow_and_faint()
 
 

@@ -36,8 +36,9 @@ class Box(NamedTuple):
         """The pixels of a picture of `shape` that `matrix` maps into this box."""
         if self.top >= self.bottom or self.left >= self.right:
             return Box(0, 0, 0, 0)
-        corners = np.array([(x, y) for y in (self.top, self.bottom - 1) for x in (self.left, self.right - 1)], float)
-        x, y = apply(np.linalg.inv(matrix), corners).T.tolist()
+        (a, b, across), (c, d, down), _ = inverse(matrix).tolist()
+        corners = [(x, y) for y in (self.top, self.bottom - 1) for x in (self.left, self.right - 1)]
+        x, y = [a * x + b * y + across for x, y in corners], [c * x + d * y + down for x, y in corners]
         top, left = (math.ceil(max(pair) - 1e-6) for pair in (y[:2], x[::2]))
         bottom, right = (math.floor(min(pair) + 1e-6) + 1 for pair in (y[2:], x[1::2]))
         return Box(top, bottom, left, right).overlap(whole(shape))
@@ -56,10 +57,22 @@ def translation(x: float, y: float) -> Array:
     return np.array([[1.0, 0.0, x], [0.0, 1.0, y], [0.0, 0.0, 1.0]])
 
 
+def inverse(matrix: Array) -> Array:
+    """Several times quicker than numpy's."""
+    return cv2.invert(matrix)[1]
+
+
 def apply(matrix: Array, points: Array) -> Array:
     """Maps points (..., 2). A stack of matrices is broadcast against them."""
     mapped: Array = matrix[..., :2, 0] * points[..., :1] + matrix[..., :2, 1] * points[..., 1:] + matrix[..., :2, 2]
     return mapped
+
+
+def centre_shift(matrix: Array, shape: tuple[int, ...]) -> Array:
+    """(x, y): how far the map moves the middle of a picture of `shape`."""
+    (a, b, across), (c, d, down), _ = matrix.tolist()
+    x, y = shape[1] / 2, shape[0] / 2
+    return np.array([(a - 1) * x + b * y + across, c * x + (d - 1) * y + down])
 
 
 def distortion(matrix: Array, shape: tuple[int, ...]) -> float:

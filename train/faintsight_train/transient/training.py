@@ -13,7 +13,8 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.core.progress import tracked
-from faintsight.detectors.transient.background import UNIT, WARM_UP, Background, scratch_for
+from faintsight.detectors.transient.background import UNIT, WARM_UP, Background, Scratch
+from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.spot import SpotFilter, Step
 from faintsight.detectors.transient.weights import KernelWeights, Weights
@@ -136,7 +137,8 @@ def _fit_on_pulses(job: Job, pieces: Sequence[Piece], weights: Weights) -> tuple
 
 def series_of(piece: Piece, weights: Weights, count: int, rng: np.random.Generator) -> Array:
     """(DEPTH, count): pixels' series as the fastest tier's method is given them."""
-    registration, spot = Registration(piece.fps, piece.step, False), SpotFilter(weights.spot, piece.frames.shape[1:])
+    lattice = lattice_for(piece.frames.shape[1:])
+    registration, spot = Registration(piece.fps, piece.step, False), SpotFilter(weights.spot, lattice)
     steps: list[Step] = []
     for index, pixels in enumerate(piece.frames):
         if view := registration.view(Frame(pixels, index, index / piece.fps)):
@@ -144,8 +146,8 @@ def series_of(piece: Piece, weights: Weights, count: int, rng: np.random.Generat
             steps.append(step._replace(picture=step.picture.copy()))
     if len(steps) < DEPTH:
         raise InputError("the footage", "repeats the same frame", "give footage with the camera's own noise")
-    background = Background(steps[:WARM_UP], weights.memory, scratch_for(piece.frames.shape[1:]))
-    maps = np.empty((len(steps), *piece.frames.shape[1:]), np.int8)
+    background = Background(steps[:WARM_UP], weights.memory, Scratch(lattice.shape))
+    maps = np.empty((len(steps), *lattice.shape), np.int8)
     for step, out in zip(steps, maps, strict=True):
         background.whiten(step, out)
     lags = rng.integers(len(maps) - DEPTH + 1, size=count) + np.arange(DEPTH)[:, None]

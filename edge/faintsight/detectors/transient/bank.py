@@ -6,6 +6,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch
 from faintsight.detectors.transient.plan import DEPTH, Band
 from faintsight.detectors.transient.second_stage import STREAKING, Verdicts, echo_factor, heading, rescore
@@ -32,11 +33,13 @@ _VELOCITY_STEPS = 4.0
 
 
 class BankMethod:
-    def __init__(self, band: Band, weights: Weights, scoring: Scoring, signs: tuple[int, ...], frames: int) -> None:
+    def __init__(
+        self, band: Band, weights: Weights, scoring: Scoring, signs: tuple[int, ...], lattice: Lattice, frames: int
+    ) -> None:
         """`frames` are those of a view. The more there are, the more time a step may take."""
         self._band, self._weights, self._scoring = band, weights, scoring
         self._summed = frames * band.views > 1
-        self._search = PathSearch(band, min(_SEEDS * frames, _MOST_SEEDS), signs)
+        self._search = PathSearch(band, min(_SEEDS * frames, _MOST_SEEDS), signs, lattice)
         self._waiting = 0
         self.crowded = False
 
@@ -52,12 +55,12 @@ class BankMethod:
         self._waiting = 0
         paths = _distinct(self._search.refine(history), history.ages)
         self.crowded = self._search.crowded
-        followed = np.clip(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING), _FOLLOWED, _MOST_FOLLOWED)
-        self._search.follow(history, paths.take(np.arange(len(paths.sign)) < followed))
+        followed = min(max(int(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING)), _FOLLOWED), _MOST_FOLLOWED)
+        self._search.follow(history, paths.take(np.arange(len(paths.sign))[:followed]))
         speed = np.hypot(*paths.terms[:, 1].T)
         hoped = paths.evidence * np.where(speed > STREAKING, _STREAK_GAIN, 1) / echo_factor(history, speed)
-        promising = hoped >= self._scoring.least
-        if not promising.any():
+        (promising,) = (hoped >= self._scoring.least).nonzero()
+        if not len(promising):
             return []
         verdicts = rescore(history, paths.take(promising), self._band, self._weights)
         verdicts = verdicts._replace(evidence=np.minimum(verdicts.evidence, hoped[promising]))
@@ -114,7 +117,7 @@ def _distinct(paths: Paths, ages: Array) -> Paths:
     paths = paths.take(np.argsort(-paths.evidence))
     ends = paths.at(ages[: WINDOWS[1]][[0, -1]]).reshape(-1, 4).T
     same = (np.abs(ends[:, :, None] - ends[:, None]).max(0) < _SAME_PIXELS) & (paths.sign[:, None] == paths.sign)
-    return paths.take(same.argmax(1) == np.arange(len(same))) if len(same) else paths
+    return paths.take(np.flatnonzero(same.argmax(1) == np.arange(len(same)))) if len(same) else paths
 
 
 def _proven(series: Array) -> slice | None:

@@ -8,10 +8,11 @@ from faintsight.core.frame import Frame
 from faintsight.core.report import Status
 from faintsight.core.view import View
 from faintsight.detectors import Findings, Schedule
-from faintsight.detectors.transient.background import scratch_for
+from faintsight.detectors.transient.background import Scratch
 from faintsight.detectors.transient.bank import BankMethod
 from faintsight.detectors.transient.deduplication import Deduplicator
 from faintsight.detectors.transient.kernel import KernelMethod
+from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import Band, Plan, plan_for
 from faintsight.detectors.transient.sighting import Method, Scoring, Sighting
 from faintsight.detectors.transient.spot import SpotFilter, Step
@@ -34,18 +35,19 @@ class Search:
             cause = f"{shape[1]}x{shape[0]} is too small to search for movers"
             raise InputError("the frame", cause, f"give at least {_SMALLEST_SIDE} pixels a side")
         scoring, signs = Scoring(shape, settings.min_score or 0.0), _SIGNS[settings.polarity]
+        lattice = lattice_for(shape)
 
         def method(band: Band) -> Method:
             if weights.kernel:
                 return KernelMethod(band, weights.kernel, scoring, signs)
-            return BankMethod(band, weights, scoring, signs, plan.frames)
+            return BankMethod(band, weights, scoring, signs, lattice, plan.frames)
 
-        faster, scratch = [1, *(band.views for band in plan.bands)], scratch_for(shape)
+        faster, scratch = [1, *(band.views for band in plan.bands)], Scratch(lattice.shape)
         self.tiers = [
-            Tier(band, band.views // views, weights.memory, method(band), scratch)
+            Tier(band, band.views // views, weights.memory, method(band), lattice, scratch)
             for band, views in zip(plan.bands, faster, strict=False)
         ]
-        self._filter = SpotFilter(weights.spot, shape)
+        self._filter = SpotFilter(weights.spot, lattice)
         self._deduplicator = Deduplicator(plan, shape, weights.sure, label)
         self._min_score = settings.min_score or 0.0
         self.status = Status.WARMING_UP

@@ -8,30 +8,41 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.geometry import IDENTITY, apply, resampled
+from faintsight.core.geometry import IDENTITY, resampled
 from faintsight.detectors.transient.background import UNIT
+from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.plan import DEPTH
 
-_HIGHEST_BAR = round(3.5 * UNIT)
 _SCATTER = np.arange(1, 97) * 0.6180339887 % 1
-_AROUND = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across])
+_TICKS = 256
+"""Ages are rounded to so many parts of a step, so that a steady frame rate always gives the same."""
+_POWERS = np.arange(3, dtype=np.float32)[:, None]
+_LIKENESS = 0.3
+"""The correlation between the noise of neighbouring nodes, where they are two pixels apart."""
 
 
 class History:
-    """Maps stay in the reference that they were made in. Everything is listed newest first."""
+    """Maps stay in the reference that they were made in. Everything is listed newest first.
 
-    def __init__(self, shape: tuple[int, ...], seconds: float) -> None:
-        self.shape, self.seconds = shape, seconds
-        self._maps = np.zeros((DEPTH, *shape), np.int8)
-        self._flat = self._maps.reshape(-1)
-        self._slots: Array = np.empty(0, np.intp)
-        self._starts = self._slots
-        self._poses: Array | None = None
-        """From the reference to each map, unless all are the same."""
+    The maps are tiles of one sheet, so that one call of OpenCV reads any places in all of them.
+    """
+
+    def __init__(self, lattice: Lattice, seconds: float) -> None:
+        self.lattice, self.seconds = lattice, seconds
+        (rows, columns), (height, width) = lattice.sheet, lattice.shape
+        self._sheet = np.zeros((rows * height, columns * width), np.int8)
+        tiles = np.arange(2 * DEPTH) % DEPTH
+        self._ring = np.array([tiles // rows * width, tiles % rows * height], np.float32)
+        """(2, tiles): their corners, twice over."""
+        self._newest, self._corners = 0, self._ring[:, :0]
+        self._poses = np.tile(IDENTITY, (DEPTH, 1, 1))
+        """From the reference to that of each map."""
+        self._unmoved = DEPTH
+        """So many of the newest poses are the identity."""
+        self._known_factors: Array | None = None
         self.times: Array = np.empty(0)
         self.ages: Array = np.empty(0, np.float32)
         """In steps. Dropped frames leave gaps."""
-        self._bar = 0
         self.echo = 0.0
         """The correlation between successive maps."""
         self.frozen = 0.0
@@ -46,75 +57,90 @@ class History:
 
     def next_map(self, t: float) -> Array:
         """The array to write the newest map to."""
-        slot = (self._slots[0] + 1) % DEPTH if len(self) else 0
-        kept = np.count_nonzero(t - self.times[: DEPTH - 1] < 2 * DEPTH * self.seconds)
-        self._slots = np.concatenate([[slot], self._slots[:kept]])
-        self._starts = self._slots * self._maps[0].size
-        self.times = np.concatenate([[t], self.times[:kept]])
-        self.ages = ((t - self.times) / self.seconds).astype(np.float32)
-        if self._poses is not None:
-            self._poses = np.concatenate([IDENTITY[None], self._poses[:kept]])
-            if (self._poses == IDENTITY).all():
-                self._poses = None
-        newest: Array = self._maps[slot]
-        return newest
+        times = np.concatenate([[t], self.times[: DEPTH - 1]])
+        if t - times[-1] >= 2 * DEPTH * self.seconds:
+            times = times[t - times < 2 * DEPTH * self.seconds]
+        ages = (np.rint((t - times) * (_TICKS / self.seconds)) / _TICKS).astype(np.float32)
+        if self._unmoved < DEPTH:
+            self._poses = np.concatenate([IDENTITY[None], self._poses[:-1]])
+            self._unmoved, self._known_factors = self._unmoved + 1, None
+        elif ages.tobytes() != self.ages.tobytes():
+            self._known_factors = None
+        self.times, self.ages, self._newest = times, ages, (self._newest - 1) % DEPTH
+        self._corners = self._ring[:, self._newest : self._newest + len(times)]
+        return self.map(0)
 
     def move(self, matrix: Array) -> None:
-        self._poses = (np.tile(IDENTITY, (len(self), 1, 1)) if self._poses is None else self._poses) @ matrix
+        self._poses, self._unmoved, self._known_factors = self._poses @ matrix, 0, None
+
+    def map(self, lag: int) -> Array:
+        (left, top), (height, width) = map(int, self._corners[:, lag].tolist()), self.lattice.shape
+        return self._sheet[top : top + height, left : left + width]
 
     def aligned(self, lag: int) -> Array:
         """A map in today's reference."""
-        stored: Array = self._maps[self._slots[lag]]
-        if self._poses is None:
-            return stored
-        return resampled(stored.view(np.uint8), self._poses[lag], cv2.INTER_NEAREST).view(np.int8)
+        if lag < self._unmoved:
+            return self.map(lag)
+        pose = self.lattice.in_nodes(self._poses[lag])
+        return resampled(self.map(lag).view(np.uint8), pose, cv2.INTER_NEAREST).view(np.int8)
 
-    def peaks(self, least: float, most: int, signs: tuple[int, ...]) -> tuple[Array, Array]:
-        """The places (n, 2) and signs of the newest map's strongest peaks, strongest first."""
-        newest = self._maps[self._slots[0]]
-        flat, width = newest.reshape(-1), self.shape[1]
-        bar = max(round(least * UNIT), self._bar)
-        strength = np.abs(flat).view(np.uint8) if len(signs) == 2 else flat if signs[0] > 0 else ~flat
-        places = np.flatnonzero(strength > bar)
-        # Noise changes slowly, so the next step starts from a bar that would have let just enough through.
-        self._bar = bar + 1 if len(places) > 3 * most else bar - 1 if len(places) < 2 * most else bar
-        self._bar = min(self._bar, _HIGHEST_BAR)
-        if len(places) > 4 * most:
-            value = strength.take(places)
-            places = places[value >= np.partition(value, -4 * most)[-4 * most]]
-        value = strength.take(places)
-        around = strength.take(places + (_AROUND @ (width, 1))[:, None], mode="clip")
-        top = (value > around[:4].max(0)) & (value >= around[4:].max(0))
-        places = places[top][np.argsort(-value[top].astype(np.int16), kind="stable")[:most]]
-        y, x = np.divmod(places, width)
-        return np.stack([x, y], axis=1).astype(np.float32), np.sign(flat.take(places))
+    def along(self, terms: Array, offsets: Array, first: int = 0) -> Array:
+        """(lags, variants, n): counts of `UNIT` along paths (n, 3, 2), each moved by `offsets` (2, lags, variants).
 
-    def placed(self, points: Array, first: int = 0) -> Array:
-        """Takes points (..., lags, 2) from the reference to their maps. The lags start at `first`."""
-        return points if self._poses is None else apply(self._poses[first : first + points.shape[-2]], points)
+        The lags start at `first`. Beyond the edge it may read unrelated noise, which is good enough for searching.
+        """
+        _, count, variants = offsets.shape
+        lags = slice(first, first + count)
+        # A place on the sheet is linear in the path's six terms, so one product gives them all.
+        factors = self._factors()[:, :, lags, None].repeat(variants, axis=3)
+        factors[-1] += offsets / self.lattice.pitch + self._corners[:, lags, None]
+        padded = np.empty((len(terms), 7), np.float32)
+        padded[:, :6], padded[:, 6] = terms.reshape(-1, 6), 1
+        x, y = (factors.reshape(7, -1).T @ padded.T).reshape(2, -1, len(terms))
+        return self._read(x, y).reshape(count, variants, -1)
 
-    def rows(self, y: Array, first: int = 0) -> Array:
-        """Half of an index for `read`, from placed y (..., lags). The other half is the rounded x."""
-        index: Array = np.rint(y).astype(np.intp) * self.shape[1] + self._starts[first : first + y.shape[-1]]
-        return index
-
-    def read(self, index: Array) -> Array:
-        """Counts of `UNIT`. Beyond the edge it reads unrelated noise, which is good enough for searching."""
-        return self._flat.take(index, mode="clip")
+    def values(self, points: Array, first: int = 0) -> Array:
+        """Deviations at points (..., lags, 2) of the reference; 0 beyond the edge. The lags start at `first`."""
+        (x, y), (height, width) = self._nodes(points, first), self.lattice.shape
+        inside = (x > -0.5) & (x < width - 0.5) & (y > -0.5) & (y < height - 0.5)
+        values: Array = self._deviations(x, y, first) * inside
+        return values
 
     def elsewhere(self, points: Array) -> Array:
         """(n, places, lags): deviations along paths (n, lags, 2) that are shifted to places all over the frame."""
-        placed, size = np.rint(self.placed(points)).astype(np.intp), self._maps[0].size
-        within = (placed[..., 1] * self.shape[1] + placed[..., 0]) % size
-        shifted = within[:, None] + (_SCATTER * size).astype(np.intp)[:, None]
-        shifted -= (shifted >= size) * size
-        values: Array = self.read(shifted + self._starts) * np.float32(1 / UNIT)
+        (x, y), (height, width) = self._nodes(points, 0), self.lattice.shape
+        down, across = np.array(np.divmod((_SCATTER * height * width).astype(int), width), np.float32)[..., None]
+        x, y = np.rint(x)[:, None] + across, np.rint(y)[:, None] + down
+        return self._deviations(x - width * np.floor(x / width), y - height * np.floor(y / height), 0)
+
+    def _factors(self) -> Array:
+        """(7, 2, lags): what each term of a path, and last a constant, adds to x and y in each map."""
+        if self._known_factors is None:
+            poses = self._poses[: len(self), :2].T / self.lattice.pitch
+            linear = (self.ages**_POWERS)[:, None, None] * poses[:2]
+            self._known_factors = np.concatenate([linear.reshape(6, 2, -1), poses[2:]]).astype(np.float32)
+        return self._known_factors
+
+    def _nodes(self, points: Array, first: int) -> tuple[Array, Array]:
+        """x and y of points (..., lags, 2) in their own maps."""
+        points, lags = points.astype(np.float32, copy=False), slice(first, first + points.shape[-2])
+        x, y = points[..., 0], points[..., 1]
+        (a, c), (b, d), *_, (across, down) = self._factors()[..., lags]
+        return (a * x, d * y) if lags.stop <= self._unmoved else (a * x + b * y + across, c * x + d * y + down)
+
+    def _deviations(self, x: Array, y: Array, first: int) -> Array:
+        lags = x.shape[-1]
+        left, top = self._corners[:, first : first + lags]
+        rows = len(x) if x.ndim > 2 else 1
+        counts = self._read((x + left).reshape(rows, -1), (y + top).reshape(rows, -1))
+        values: Array = counts.reshape(x.shape) * np.float32(1 / UNIT)
         return values
 
-    def values(self, points: Array, first: int = 0) -> Array:
-        """Deviations at points (..., lags, 2) of the reference; 0 beyond the edge."""
-        placed = np.rint(self.placed(points, first))
-        x, y = placed[..., 0], placed[..., 1]
-        inside = (x >= 0) & (x < self.shape[1]) & (y >= 0) & (y < self.shape[0])
-        values: Array = self.read(self.rows(y, first) + x.astype(np.intp)) * (inside * np.float32(1 / UNIT))
-        return values
+    def _read(self, x: Array, y: Array) -> Array:
+        """The sheet at the nearest pixels of the reference. One between nodes is their sum, with the same noise."""
+        if self.lattice.pitch == 1:
+            return cv2.remap(self._sheet, x, y, cv2.INTER_NEAREST)
+        columns, rows = ((np.rint(place - 0.25), np.rint(place + 0.25)) for place in (x, y))
+        parts = [cv2.remap(self._sheet, column, row, cv2.INTER_NEAREST) for column in columns for row in rows]
+        across, down = (2 + (after - before) * ((2 + 2 * _LIKENESS) ** 0.5 - 2) for before, after in (columns, rows))
+        return cv2.divide(np.sum(parts, 0, np.float32), across * down, dtype=cv2.CV_8S)

@@ -108,7 +108,7 @@ class KernelMethod:
         self.crowded = False
         return [
             sighting
-            for lag, plane in enumerate(evidence.reshape(-1, *history.shape), lags.start)
+            for lag, plane in enumerate(evidence.reshape(-1, *history.lattice.shape), lags.start)
             for sighting in self._peaks(history, lag, (plane - weights.level) / weights.spread, maps[lag])
         ]
 
@@ -125,7 +125,10 @@ class KernelMethod:
         apart = history.ages[lag] - history.ages[first : lag + _VELOCITY_LAGS + 1]
         found = []
         for peak, score in zip(order[:_MOST_PEAKS], scores, strict=False):
-            point, sign = np.array([[x[peak], y[peak]]], np.float32), int(np.sign(own[y[peak], x[peak]]))
+            point, sign = (
+                history.lattice.pitch * np.array([[x[peak], y[peak]]], np.float32),
+                int(np.sign(own[y[peak], x[peak]])),
+            )
             gathered = sign * history.values(point + apart[:, None] * self._bank[:, None], first).sum(1)
             velocity = self._bank[None, gathered.argmax()] / history.seconds
             found.append(Sighting(history.times[lag : lag + 1], point, velocity, float(score), sign, _SIZE))

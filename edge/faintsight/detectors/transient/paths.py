@@ -5,12 +5,15 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.geometry import apply
+from faintsight.core.geometry import apply, inverse
 from faintsight.detectors.transient.background import UNIT
 from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.lattice import Lattice
+from faintsight.detectors.transient.peaks import PeakFinder
 from faintsight.detectors.transient.plan import DEPTH, STRIDE, Band
 
 WINDOWS = (4, 6, 8, 12, 16, 24, DEPTH)
@@ -26,31 +29,47 @@ _PAIRED_PEAKS = 96
 _CLEAR = 7.0
 """A path with this much evidence stays in the search even when the beam is full."""
 _MOST_CLEAR = 200
+_POWERS = np.arange(3, dtype=np.float32)
 
 _FAR, _NEAR, _BEND, _SWING = (0, 1, 0), (1, -1, 0), (0, 4, -4), (0, -1, 2)
 """Ways to change a path, as polynomials in its age from 0 to 1."""
 
 
-class _Nudge(NamedTuple):
-    shape: tuple[int, int, int]
-    pixels: Array
-    grid: Array
-    costs: Array
+class _Nudge:
+    """A grid of changes in x and y.
+
+    `cost` is that of the largest, in deviations, so that noise alone does not bend a path.
+    """
+
+    def __init__(self, shape: tuple[int, int, int], spacing: float, count: int, cost: float = 0.02) -> None:
+        pixels = (spacing * np.arange(-count, count + 1)).astype(np.float32)
+        self._shape, self._grid = np.array(shape, np.float32), np.array(np.meshgrid(pixels, pixels)).reshape(2, -1)
+        self._costs = np.hypot(*self._grid)[:, None] * (UNIT * cost / pixels[-1])
+        self._for_ages = lru_cache(maxsize=8)(self._changes)
+
+    def improve(self, history: History, paths: Paths, steps: int) -> Paths:
+        """Tries the changes on the newest steps of every path, and keeps the best of each."""
+        changes, offsets = self._for_ages(history.ages[:steps].tobytes())
+        values = _capped(history.along(paths.terms, offsets), paths.sign)
+        gathered = (window_weights(len(values)).T @ values.reshape(len(values), -1)).max(0).reshape(len(changes), -1)
+        best = (gathered - self._costs).argmax(0)
+        evidence = gathered[best, np.arange(len(best))] / UNIT
+        return Paths(paths.terms + changes.take(best, 0), paths.sign, evidence)
+
+    def _changes(self, packed_ages: bytes) -> tuple[Array, Array]:
+        """What is added to a path's terms (changes, 3, 2), and to its places (2, ages, changes)."""
+        ages = np.frombuffer(packed_ages, np.float32)
+        shape = self._shape / max(ages[-1], 1) ** _POWERS
+        reach = ages[:, None] ** _POWERS @ shape
+        return shape[:, None] * self._grid.T[:, None], reach[:, None] * self._grid[:, None]
 
 
-def _nudge(shape: tuple[int, int, int], spacing: float, count: int, cost: float = 0.02) -> _Nudge:
-    """`cost` is that of the largest nudge, in deviations, so that noise alone does not bend a path."""
-    pixels = (spacing * np.arange(-count, count + 1)).astype(np.float32)
-    grid = np.stack(np.meshgrid(pixels, pixels), axis=-1).reshape(-1, 2)
-    return _Nudge(shape, pixels, grid, np.hypot(*grid.T) * (cost / pixels[-1]))
-
-
-_PAIR_NUDGE = _nudge(_FAR, 1.3, 1)
+_PAIR_NUDGE = _Nudge(_FAR, 1.3, 1)
 _STAGES = (
     # Steps, the share of the seeds that are kept for them, and the nudges in turn.
-    (8, 1 / 2, (_nudge(_FAR, 1.1, 2),)),
-    (16, 1 / 7, (_nudge(_FAR, 1.1, 2), _nudge(_SWING, 2.0, 2, 0.8), _nudge(_NEAR, 0.7, 1))),
-    (DEPTH, 1 / 24, (_nudge(_FAR, 1.0, 2), _nudge(_BEND, 0.8, 1, 0.2), _nudge(_NEAR, 0.6, 2))),
+    (8, 1 / 2, (_Nudge(_FAR, 1.1, 2),)),
+    (16, 1 / 7, (_Nudge(_FAR, 1.1, 2), _Nudge(_SWING, 2.0, 2, 0.8), _Nudge(_NEAR, 0.7, 1))),
+    (DEPTH, 1 / 24, (_Nudge(_FAR, 1.0, 2), _Nudge(_BEND, 0.8, 1, 0.2), _Nudge(_NEAR, 0.6, 2))),
 )
 
 
@@ -62,12 +81,12 @@ class Paths(NamedTuple):
     evidence: Array
     """The sum along the path, in deviations."""
 
-    def take(self, which: Array) -> Paths:
-        return Paths(self.terms[which], self.sign[which], self.evidence[which])
+    def take(self, rows: Array) -> Paths:
+        return Paths(self.terms.take(rows, 0), self.sign[rows], self.evidence[rows])
 
     def at(self, ages: Array) -> Array:
         """(n, ages, 2)."""
-        points: Array = (ages[:, None] ** np.arange(3, dtype=np.float32)) @ self.terms
+        points: Array = ages[:, None] ** _POWERS @ self.terms
         return points
 
     def velocity(self, ages: Array) -> Array:
@@ -77,7 +96,7 @@ class Paths(NamedTuple):
 
     def later(self, steps: float) -> Paths:
         shift = np.array([[1, -steps, steps**2], [0, 1, -2 * steps], [0, 0, 1]], np.float32)
-        return self._replace(terms=shift @ self.terms)
+        return Paths(shift @ self.terms, self.sign, self.evidence)
 
     def moved(self, matrix: Array) -> Paths:
         """`matrix` maps the old reference to the new."""
@@ -120,8 +139,9 @@ def window_weights(steps: int) -> Array:
 class PathSearch:
     """`seeds` is the most peaks that are followed in a step. It bounds the time that a step takes."""
 
-    def __init__(self, band: Band, seeds: int, signs: tuple[int, ...]) -> None:
-        self._band, self._seeds, self._signs = band, seeds, signs
+    def __init__(self, band: Band, seeds: int, signs: tuple[int, ...], lattice: Lattice) -> None:
+        self._band, self._seeds = band, seeds
+        self._peaks = PeakFinder(lattice, _SEED, seeds, signs)
         self._bank = velocity_bank(band.slowest, min(band.fastest, STRIDE)) if band.slowest < STRIDE else None
         self._last_peaks = np.empty((0, 2), np.float32), np.empty(0, np.int8)
         self._started: list[tuple[float, Paths]] = []
@@ -130,19 +150,19 @@ class PathSearch:
         self.crowded = False
 
     def move(self, matrix: Array) -> None:
-        forward = np.linalg.inv(matrix)
+        forward = inverse(matrix)
         for some in self._started, self._followed:
             some[:] = [(t, paths.moved(forward)) for t, paths in some]
         self._last_peaks = apply(forward, self._last_peaks[0]), self._last_peaks[1]
 
     def seed(self, history: History) -> None:
         """Starts paths at the newest step's peaks."""
-        places, signs = history.peaks(_SEED, self._seeds, self._signs)
+        places, signs, counts = self._peaks.find(history.map(0))
         before, self._last_peaks = self._last_peaks, (places[:_PAIRED_PEAKS], signs[:_PAIRED_PEAKS])
         if len(history) > _BANK_LAGS and len(places):
             t = float(history.times[0])
             if self._bank is not None:
-                self._started.append((t, _through_bank(history, places, signs, self._bank)))
+                self._started.append((t, _through_bank(history, places, signs, counts, self._bank)))
             if self._band.fastest > STRIDE:
                 self._started.append((t, self._through_pairs(history, before)))
 
@@ -162,7 +182,7 @@ class PathSearch:
             if steps == DEPTH:
                 paths = joined(followed, paths)
             for nudge in nudges if len(paths.sign) else ():
-                paths = _nudged(history, paths, history.ages[:steps], nudge)
+                paths = nudge.improve(history, paths, steps)
         return paths
 
     def follow(self, history: History, paths: Paths) -> None:
@@ -172,45 +192,35 @@ class PathSearch:
     def _through_pairs(self, history: History, before: tuple[Array, Array]) -> Paths:
         """Movers too fast for the bank: each peak is joined to those of the step before that are within reach."""
         (places, signs), (earlier, earlier_signs), band = self._last_peaks, before, self._band
-        gap = history.ages[1]
+        gap = max(float(history.ages[1]), 0.01)
         across, down = (places[:, axis, None] - earlier[:, axis] for axis in (0, 1))
-        distance = across * across + down * down
-        least = max(band.slowest - 1, STRIDE) * gap
-        new, old = np.divmod(np.flatnonzero(distance <= (band.fastest * gap + 1) ** 2), max(len(earlier), 1))
-        fits = (distance[new, old] >= least**2) & (signs[new] == earlier_signs[old])
-        new, old = new[fits], old[fits]
-        paths = straight(places[new], (places[new] - earlier[old]) / gap, signs[new], np.zeros(len(new), np.float32))
-        return _nudged(history, paths, history.ages[: _BANK_LAGS + 1], _PAIR_NUDGE) if len(new) else paths
+        distance = (across * across + down * down).ravel()
+        (near,) = (distance <= (band.fastest * gap + 1) ** 2).nonzero()
+        new, old = np.divmod(near, max(len(earlier), 1))
+        fits = (distance[near] >= (max(band.slowest - 1, STRIDE) * gap) ** 2) & (signs[new] == earlier_signs[old])
+        if not len(new := new[fits]):
+            return NO_PATHS
+        places = places.take(new, 0)
+        paths = straight(
+            places, (places - earlier.take(old[fits], 0)) / gap, signs[new], np.zeros(len(new), np.float32)
+        )
+        return _PAIR_NUDGE.improve(history, paths, _BANK_LAGS + 1)
 
 
-def _through_bank(history: History, places: Array, signs: Array, bank: Array) -> Paths:
+def _through_bank(history: History, places: Array, signs: Array, counts: Array, bank: Array) -> Paths:
     """Each peak with the velocity that gathers the most from the steps before it."""
-    lags = _BANK_LAGS + 1
-    placed = history.placed(np.broadcast_to(places[:, None], (len(places), lags, 2)))
-    starts = history.rows(placed[..., 1]) + np.rint(placed[..., 0]).astype(np.intp)
-    offsets = np.rint(-history.ages[1:lags, None, None] * bank).astype(np.intp) @ (1, history.shape[1])
-    values = history.read(offsets[:, :, None] + starts.T[1:, None])
-    values *= signs
-    sums = np.minimum(values, np.int8(CAP * UNIT), out=values).sum(0, np.int16).T
-    best = sums.argmax(1)
-    own = np.minimum(np.abs(history.read(starts[:, 0]).astype(np.float32)), CAP * UNIT)
-    evidence = (own + sums[np.arange(len(best)), best]) / np.float32(UNIT * lags**0.5)
-    return straight(places, bank[best], signs, evidence)
+    terms = np.zeros((len(places), 3, 2), np.float32)
+    terms[:, 0] = places
+    offsets = -history.ages[1 : _BANK_LAGS + 1, None] * bank.T[:, None]
+    sums = _capped(history.along(terms, offsets, 1), signs).sum(0)
+    best = sums.argmax(0)
+    terms[:, 1] = -bank.take(best, 0)
+    gathered = np.minimum(counts, np.float32(CAP * UNIT)) + sums[best, np.arange(len(best))]
+    return Paths(terms, signs, gathered / (UNIT * (_BANK_LAGS + 1) ** 0.5))
 
 
-def _nudged(history: History, paths: Paths, ages: Array, nudge: _Nudge) -> Paths:
-    """Tries a grid of nudges in x and y on every path, and keeps the best of each."""
-    count = len(paths.sign)
-    shape = np.array(nudge.shape, np.float32) / ages[-1] ** np.arange(3, dtype=np.float32)
-    powers = ages[:, None] ** np.arange(3, dtype=np.float32)
-    placed = history.placed(powers @ paths.terms)
-    shifts = nudge.pixels[:, None] * (powers @ shape)
-    columns = np.rint(placed[:, None, :, 0] + shifts).astype(np.intp)
-    values = history.read(history.rows(placed[:, None, :, 1] + shifts)[:, :, None] + columns[:, None])
-    values = values.reshape(count, -1)
-    values *= paths.sign[:, None]
-    capped = np.minimum(values, np.int8(CAP * UNIT), out=values).reshape(-1, len(ages)).astype(np.float32)
-    evidence = (window_weights(len(ages)).T @ capped.T).max(0).reshape(count, -1) * np.float32(1 / UNIT)
-    best = (evidence - nudge.costs).argmax(1)
-    chosen = nudge.grid[best]
-    return Paths(paths.terms + shape[:, None] * chosen[:, None], paths.sign, evidence[np.arange(count), best])
+def _capped(counts: Array, sign: Array) -> Array:
+    """What paths of `sign` gather from `counts` (..., paths)."""
+    values = counts.astype(np.float32).reshape(-1, len(sign))
+    values *= sign.astype(np.float32)
+    return cv2.threshold(values, CAP * UNIT, 0, cv2.THRESH_TRUNC, values)[1].reshape(counts.shape)

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.geometry import IDENTITY, Box, distortion, interior, resampled, translation, whole
+from faintsight.core.geometry import IDENTITY, Box, centre_shift, distortion, interior, resampled, translation, whole
 from faintsight.core.view import View
+from faintsight.detectors.transient.lattice import Lattice
 
 _ROUNDING = 0.3
 """The noise that rounding to grey levels leaves in one frame, in levels."""
@@ -19,10 +20,15 @@ _BLOCKING = 0.4
 _WITHOUT_GLOW = 0.98
 """Taking off the glow leaves finer noise, of which a mean of 2x2 pixels keeps this much less."""
 _PLAIN_SHIFT_PIXELS = 0.03
+_LINEAR_BLUR = 1 / 6
+"""The variance, in square pixels, that linear interpolation adds to a filter on average."""
+
+_Taps = tuple[Array, int]
+"""A filter along one axis, with the index of the tap that lies on the pixel itself; -1 for the middle one."""
 
 
 class Step(NamedTuple):
-    """A smoothed mean of frames, in the reference."""
+    """A smoothed mean of frames, at the nodes of the reference."""
 
     picture: Array
     box: Box
@@ -44,50 +50,70 @@ class Step(NamedTuple):
         return self.grain / self.frames + self.blocking + 1e-12
 
     def moved(self, matrix: Array) -> Step:
-        picture = resampled(self.picture, matrix)
-        return self._replace(
-            picture=picture, box=self.box.overlap(interior(picture.shape)).seen_through(matrix, picture.shape)
-        )
+        """Its picture is overwritten."""
+        shape = self.picture.shape
+        self.picture[:] = resampled(self.picture, matrix)
+        return self._replace(box=self.box.overlap(interior(shape)).seen_through(matrix, shape))
 
 
 class SpotFilter:
-    def __init__(self, sigma: float, shape: tuple[int, ...]) -> None:
-        self._sigma, self._reach = sigma, math.ceil(2.9 * sigma)
-        self._centred = self._taps(0.0, math.ceil(1.9 * sigma))
-        neighbours = float(self._centred[1:] @ self._centred[:-1] / (self._centred @ self._centred))
+    def __init__(self, sigma: float, lattice: Lattice) -> None:
+        self._sigma, self._lattice = sigma, lattice
+        self._offsets = np.arange(-math.ceil(2.9 * sigma), math.ceil(2.9 * sigma) + 1)
+        short = math.ceil(1.9 * sigma)
+        self._centred = taps = _gaussian(np.arange(-short, short + 1), sigma)
+        self._before_warp = _gaussian(self._offsets, math.sqrt(sigma**2 - _LINEAR_BLUR))
+        neighbours = float(taps[lattice.pitch :] @ taps[: -lattice.pitch] / (taps @ taps))
         self._pooling = _WITHOUT_GLOW * ((1 + neighbours) / 2) ** 2
-        self._picture = np.empty(shape, np.float32)
-        self._noise = _ROUNDING * float(np.square(self._centred).sum())
+        self._noise = _ROUNDING * float(taps @ taps)
+        self._picture = np.empty(lattice.shape, np.float32)
 
     def step(self, view: View) -> Step:
         """The picture is overwritten by the next step."""
-        average, pose, shape = view.average, view.pose, self._picture.shape
-        box = whole(shape)
-        if pose is IDENTITY:  # The camera has never moved, so shorter taps will do.
-            picture = cv2.sepFilter2D(average.picture, -1, self._centred, self._centred, self._picture)
-        else:
-            across = down = self._taps(0.0, self._reach)
-            if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
-                # Taps that are off centre shift by a fraction of a pixel without the blur of an interpolation.
-                x, y = pose[:2, :2] @ (shape[1] / 2, shape[0] / 2) + pose[:2, 2] - (shape[1] / 2, shape[0] / 2)
-                across, down = (self._taps(shift - round(shift), self._reach) for shift in (x, y))
-                pose = translation(round(x), round(y))
-            picture = resampled(cv2.sepFilter2D(average.picture, -1, across, down, self._picture), pose)
-            box = interior(shape).seen_through(pose, shape)
-        blocking = _BLOCKING * average.frozen * average.step
+        average = view.average
+        box = self._filter(average.picture, view.pose)
+        grain, blocking = (self._noise * average.step) ** 2, (_BLOCKING * average.frozen * average.step) ** 2
         return Step(
-            picture,
-            box,
-            average.t,
-            average.frames,
-            (self._noise * average.step) ** 2,
-            blocking**2,
-            average.frozen,
-            self._pooling,
-            average.step,
+            self._picture, box, average.t, average.frames, grain, blocking, average.frozen, self._pooling, average.step
         )
 
-    def _taps(self, shift: float, reach: int) -> Array:
-        taps = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - shift) / self._sigma) ** 2)
-        unit: Array = (taps / taps.sum()).astype(np.float32)
-        return unit
+    def _filter(self, picture: Array, pose: Array) -> Box:
+        """Fills in the step's picture, and returns the part of it that was seen."""
+        lattice, shape = self._lattice, picture.shape
+        if pose is IDENTITY:  # The camera has never moved, so shorter taps will do.
+            self._at_nodes(picture, *[(self._centred, -1)] * 2)
+            return whole(lattice.shape)
+        if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
+            x, y = centre_shift(pose, shape).tolist()
+            self._at_nodes(picture, self._shifting(x), self._shifting(y))
+            pose = translation(round(x), round(y))
+        else:
+            smooth = _filtered(picture, *[(self._before_warp, -1)] * 2)
+            matrix, flags = pose[:2] @ lattice.to_pixels, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            cv2.warpAffine(smooth, matrix, lattice.shape[::-1], self._picture, flags, cv2.BORDER_REPLICATE)
+        return interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape)
+
+    def _shifting(self, pixels: float) -> _Taps:
+        """Taps that are off centre shift the picture without the blur of an interpolation. Zeros cost nothing."""
+        steps, count = round(pixels), len(self._offsets)
+        taps, start = np.zeros(count + abs(steps), np.float32), max(steps, 0)
+        taps[start : start + count] = _gaussian(self._offsets - (pixels - steps), self._sigma)
+        return taps, count // 2 + start - steps
+
+    def _at_nodes(self, picture: Array, across: _Taps, down: _Taps) -> None:
+        if (pitch := self._lattice.pitch) == 1:
+            _filtered(picture, across, down, self._picture)
+        else:
+            self._picture[:] = _filtered(picture, across, down)[::pitch, ::pitch]
+
+
+def _gaussian(offsets: Array, sigma: float) -> Array:
+    taps = np.exp(offsets * offsets * (-0.5 / sigma**2))
+    unit: Array = (taps / taps.sum()).astype(np.float32)
+    return unit
+
+
+def _filtered(picture: Array, across: _Taps, down: _Taps, out: Array | None = None) -> Array:
+    """Two plain passes are quicker than `sepFilter2D`, most of all with taps that are not symmetric."""
+    rows = cv2.filter2D(picture, -1, across[0][None], out, (across[1], 0))
+    return cv2.filter2D(rows, -1, down[0][:, None], rows, (0, down[1]))

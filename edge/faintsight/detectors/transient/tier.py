@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.detectors.transient.background import WARM_UP, Background
+from faintsight.detectors.transient.background import WARM_UP, Background, Scratch
 from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.plan import Band
 from faintsight.detectors.transient.sighting import Method, Sighting
 from faintsight.detectors.transient.spot import Step
@@ -18,13 +20,17 @@ _FEWEST_STEPS = 6
 class Tier:
     """`parts` steps of the next faster tier, or views for the fastest, make one step of this one."""
 
-    def __init__(self, band: Band, parts: int, memory: int, method: Method, scratch: Array) -> None:
+    def __init__(self, band: Band, parts: int, memory: int, method: Method, lattice: Lattice, scratch: Scratch) -> None:
         self.band, self.method = band, method
-        self.history = History(scratch.shape[1:], band.seconds)
-        self._parts, self._memory, self._scratch = parts, memory, scratch
-        self._sum: Step | None = None
-        self._summed = 0
+        self.history = History(lattice, band.seconds)
+        self._parts, self._memory, self._lattice, self._scratch = parts, memory, lattice, scratch
+        self._mean = np.empty(lattice.shape, np.float32)
+        self._begun: Step | None = None
+        """The mean of the parts so far."""
+        self._count = 0
         self._first: list[Step] = []
+        self._room: Array | None = np.empty((WARM_UP, *lattice.shape), np.float32)
+        """For the first steps' pictures. In one piece, it goes back to the system afterwards."""
         self._background: Background | None = None
 
     @property
@@ -35,33 +41,27 @@ class Tier:
         """The step that this part completes, if it does."""
         if self._parts == 1:
             return part
-        total = self._sum
-        if total is None or part.t - total.t / self._summed > 2 * self.band.seconds:
-            self._sum, self._summed = part._replace(picture=part.picture.copy()), 1
+        begun = self._begun
+        if begun is None or part.t - begun.t > 2 * self.band.seconds:
+            self._begun, self._count = _copied(part, self._mean), 1
             return None
-        np.add(total.picture, part.picture, out=total.picture)
-        self._summed += 1
-        self._sum = total = part._replace(
-            picture=total.picture,
-            box=total.box.overlap(part.box),
-            t=total.t + part.t,
-            frames=total.frames + part.frames,
-        )
-        if self._summed < self._parts:
-            return None
-        self._sum = None
-        np.multiply(total.picture, np.float32(1 / self._parts), out=total.picture)
-        return total._replace(t=total.t / self._parts)
+        self._count += 1
+        cv2.accumulateWeighted(part.picture, self._mean, 1 / self._count)
+        t, box = begun.t + (part.t - begun.t) / self._count, begun.box.overlap(part.box)
+        step = part._replace(picture=self._mean, box=box, t=t, frames=begun.frames + part.frames)
+        self._begun = step if self._count < self._parts else None
+        return None if self._begun else step
 
     def search(self, step: Step) -> list[Sighting]:
         if background := self._background:
-            history, level = self.history, step.level
+            history, level, pitch = self.history, step.level, self._lattice.pitch
             background.whiten(step, history.next_map(step.t))
             history.echo, history.frozen = background.echo, step.frozen
             history.most_frozen = max(history.most_frozen, step.frozen)
-            history.levels = lambda points: background.deviation(points) / level
+            history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
-        self._first.append(step._replace(picture=step.picture.copy()))
+        assert self._room is not None
+        self._first.append(_copied(step, self._room[len(self._first)]))
         return self._start() if len(self._first) == WARM_UP else []
 
     def finish(self) -> list[Sighting]:
@@ -70,20 +70,26 @@ class Tier:
 
     def move(self, matrix: Array) -> None:
         """Follows the reference. `matrix` maps the new one to the old."""
-        self._sum = self._sum and self._sum.moved(matrix)
-        self._first = [step.moved(matrix) for step in self._first]
         self.history.move(matrix)
         self.method.move(matrix)
+        in_nodes = self._lattice.in_nodes(matrix)
+        self._begun = self._begun and self._begun.moved(in_nodes)
+        self._first = [step.moved(in_nodes) for step in self._first]
         if self._background:
-            self._background.move(matrix)
+            self._background.move(in_nodes)
 
     def forget(self) -> None:
         """For a picture that does not match the last: nothing of the scenery is carried over."""
-        self._sum, self._first = None, []
+        self._begun, self._first = None, []
         if self._background:
             self._background.forget()
 
     def _start(self) -> list[Sighting]:
-        first, self._first = self._first, []
+        first, self._first, self._room = self._first, [], None
         self._background = Background(first, self._memory, self._scratch)
         return [sighting for step in first for sighting in self.search(step)]
+
+
+def _copied(step: Step, room: Array) -> Step:
+    np.copyto(room, step.picture)
+    return step._replace(picture=room)

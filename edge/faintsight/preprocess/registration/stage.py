@@ -9,14 +9,16 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.frame import Frame
-from faintsight.core.geometry import IDENTITY, apply, distortion, translation
+from faintsight.core.geometry import IDENTITY, centre_shift, distortion, inverse, translation
 from faintsight.core.scaling import sample, to_grey
 from faintsight.core.view import Average, View
 from faintsight.preprocess.registration.landmarks import FEWEST, Landmarks
 from faintsight.preprocess.registration.summing import FrameSum
 
-_DRIFT_PIXELS = 3.0
-"""The reference follows the camera once they are this far apart."""
+_DRIFT_PIXELS, _SWING_PIXELS = 3.0, 8.0
+"""The reference follows the camera once they are so far apart on average, or so far for a moment."""
+_DRIFT_VIEWS = 6
+"""What that average is taken over, so that a shake leaves the reference where it is."""
 _DISTORTION_PIXELS = 6.0
 _KEY_VIEWS, _BARE_VIEWS = 200, 20
 """How many checks a key picture serves for, with landmarks and without."""
@@ -43,7 +45,7 @@ class _Key:
                 break
         self.landmarks, self._binning = max(options, key=lambda option: option[0].count)
         self._to_binned = to_binned(self._binning)
-        self._from_binned = np.linalg.inv(self._to_binned)
+        self._from_binned = inverse(self._to_binned)
 
     @property
     def worn(self) -> bool:
@@ -68,7 +70,7 @@ class _Key:
         if found is None:
             return None
         self._to_picture, self._first_found = found, self._first_found or self.landmarks.found
-        return IDENTITY if found is last else self._from_binned @ found @ np.linalg.inv(last) @ self._to_binned
+        return IDENTITY if found is last else self._from_binned @ found @ inverse(last) @ self._to_binned
 
 
 def binned(picture: Array, binning: int) -> Array:
@@ -99,6 +101,7 @@ class Registration:
         self._key: _Key | None = None
         self._pose: Array = IDENTITY
         self._motion: Array = IDENTITY
+        self._drift = np.zeros(2)
         self._few: Array | None = None
         self._still, self._usual_change = 0, math.inf
         self._last: tuple[int, float] | None = None
@@ -120,9 +123,12 @@ class Registration:
 
     def _calm(self, average: Average) -> bool:
         """Whether this view can go unchecked: the camera has been still, and the picture changed no more than then."""
+        if self._motion is not IDENTITY:
+            self._still, self._few, self._usual_change = 0, None, math.inf
+            return False
         few, before = sample(average.picture).copy(), self._few
         change = math.inf if before is None else cv2.norm(few, before, cv2.NORM_L2SQR)
-        self._still = self._still + 1 if self._motion is IDENTITY else 0
+        self._still += 1
         calm = self._still > _STILL_VIEWS and self._still % _CHECK_EVERY > 0 and change < _CALM * self._usual_change
         self._few = few
         if not calm:
@@ -140,17 +146,19 @@ class Registration:
         return key is None or motion is not None or not key.landmarks.certain
 
     def _move_reference(self, shape: tuple[int, ...]) -> Array | None:
-        """Keeps the reference near the picture: by whole pixels where that will do, since those lose nothing."""
+        """Keeps the reference near the picture: if it can by an even number of pixels, which loses nothing."""
         if self._motion is IDENTITY or self._key is None:
             return None
-        centre = np.array([shape[1], shape[0]]) / 2
-        drift = apply(self._pose, centre) - centre
+        drift = centre_shift(self._pose, shape)
+        self._drift += (drift - self._drift) / _DRIFT_VIEWS
+        swing = np.abs(drift).max()
         if distortion(self._pose, shape) > _DISTORTION_PIXELS:
-            moved, self._pose = np.linalg.inv(self._pose), np.eye(3)
-        elif np.abs(drift).max() > _DRIFT_PIXELS:
-            moved = translation(*-np.rint(drift))
+            moved, self._pose = inverse(self._pose), np.eye(3)
+        elif swing > _SWING_PIXELS or min(swing, np.abs(self._drift).max()) > _DRIFT_PIXELS:
+            moved = translation(*-2 * np.rint(drift / 2))
             self._pose = self._pose @ moved
         else:
             return None
+        self._drift[:] = 0
         self._key.from_reference = self._key.from_reference @ moved
         return moved

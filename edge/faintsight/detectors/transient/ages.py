@@ -1,0 +1,70 @@
+"""How many steps the scenery of each row and column rests on. A moving camera keeps those at the edges young."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from faintsight.core.arrays import Array
+from faintsight.core.geometry import Box, centre_shift, interior, whole
+
+NOWHERE = Box(0, 0, 0, 0)
+
+Strips = list[tuple[tuple[slice, slice], Array]]
+"""Parts of a picture, each with factors for its rows or its columns."""
+
+
+class Ages:
+    def __init__(self, shape: tuple[int, ...], steps: float) -> None:
+        self._shape = shape
+        self._lines = np.full(sum(shape), steps, np.float32)
+        self._rows, self._columns = self._lines[: shape[0]], self._lines[shape[0] :]
+        self.known = whole(shape)
+        """The part that has any scenery."""
+        self.oldest = steps
+
+    def forget_outside(self, box: Box) -> None:
+        if (known := self.known.overlap(box)) != self.known:
+            self.known, rows, columns = known, self._rows, self._columns
+            rows[: known.top] = rows[known.bottom :] = columns[: known.left] = columns[known.right :] = 0
+            self.oldest = float(min(rows.max(), columns.max()))
+
+    def grow(self, box: Box) -> None:
+        """For a step that saw `box`, which holds all that is known."""
+        self._rows[box.top : box.bottom] += 1
+        self._columns[box.left : box.right] += 1
+        self.known, self.oldest = box, self.oldest + 1
+
+    def limit(self, steps: float) -> None:
+        if steps < self.oldest:
+            np.minimum(self._lines, steps, out=self._lines)
+            self.oldest = steps
+
+    def move(self, matrix: Array) -> None:
+        """`matrix` maps the new reference to the old."""
+        kept = self.known.overlap(interior(self._shape)).seen_through(matrix, self._shape)
+        for lines, shift in zip((self._columns, self._rows), centre_shift(matrix, self._shape), strict=True):
+            lines[:] = lines.take(np.arange(len(lines)) + round(shift), mode="clip")
+        self.known = whole(self._shape)
+        self.forget_outside(kept)
+
+    def young(self) -> Strips:
+        """The strips that are younger than the rest, with the factors that give their change the same noise.
+
+        Scenery that rests on few steps adds its own noise to the change. The factor is 0 where nothing is known.
+        """
+        every, height, lines = slice(None), self._shape[0], self._lines
+        if not self.oldest:
+            return [((every, every), np.zeros(1, np.float32))]
+        # In single precision, the oldest lines may fall a little short of `oldest`.
+        grown = (lines > self.oldest - 0.01).tobytes()
+        if all(grown[end] for end in (0, height - 1, height, -1)):
+            return []
+        factors = np.sqrt(lines / (lines + 1) * (1 + 1 / self.oldest))
+        rows, columns = (
+            [part for part in (slice(some.find(1)), slice(some.rfind(1) + 1, None)) if some[part]]
+            for some in (grown[:height], grown[height:])
+        )
+        return [
+            *(((part, every), factors[:height][part, None]) for part in rows),
+            *(((every, part), factors[height:][part]) for part in columns),
+        ]

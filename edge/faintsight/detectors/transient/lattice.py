@@ -1,0 +1,49 @@
+"""The pixels of the reference that the tiers keep: all of them, or in a very large frame every second one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faintsight.core.arrays import Array
+from faintsight.detectors.transient.plan import DEPTH
+
+_MOST_DENSE = 2**22
+"""Pixels. Three tiers need about 140 bytes for each that they keep."""
+_LONGEST_SIDE = 32_766
+"""Of a picture that OpenCV can read at given places."""
+
+
+class Lattice(NamedTuple):
+    """The spot filter runs on every pixel, and makes neighbours so alike that those between can be interpolated."""
+
+    pitch: int
+    """Pixels from one node to the next."""
+    shape: tuple[int, int]
+    """In nodes."""
+
+    @property
+    def sheet(self) -> tuple[int, int]:
+        """The rows and columns in which a tier's maps are laid out as one picture."""
+        columns = -(-DEPTH // (_LONGEST_SIDE // self.shape[0]))
+        return -(-DEPTH // columns), columns
+
+    @property
+    def to_pixels(self) -> Array:
+        return np.diag([self.pitch, self.pitch, 1.0])
+
+    def in_nodes(self, matrix: Array) -> Array:
+        """The same map, from nodes to nodes."""
+        scaled = matrix.copy()
+        scaled[:2, 2] /= self.pitch
+        return scaled
+
+
+def lattice_for(shape: tuple[int, ...]) -> Lattice:
+    pitch = 1 if shape[0] * shape[1] <= _MOST_DENSE else 2
+    while True:
+        lattice = Lattice(pitch, (-(-shape[0] // pitch), -(-shape[1] // pitch)))
+        if max(lattice.shape) <= _LONGEST_SIDE and lattice.sheet[1] * lattice.shape[1] <= _LONGEST_SIDE:
+            return lattice
+        pitch += 1
