@@ -43,3 +43,13 @@ def altered(document, trials):
         else:
             holder[key] = copy.deepcopy(rng.choice(_VALUES))
         yield changed
+
+
+def corrupted(content, trials, within=None):
+    """For binary files: copies with a bit flipped, a field set to an extreme, a stretch blanked, or the end cut off."""
+    for seed in range(trials * SCALE):
+        rng = random.Random(seed)
+        start = rng.randrange(len(content[: within if seed % 4 else None]))
+        flipped = bytes([content[start] ^ 1 << rng.randrange(8)])
+        patch = rng.choice([flipped] * 4 + [b"\0", b"\xff\xff", b"\xff\xff\xff\x7f", bytes(4), bytes(60), None])
+        yield content[:start] if patch is None else content[:start] + patch + content[start + len(patch) :]

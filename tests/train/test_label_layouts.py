@@ -251,6 +251,11 @@ def test_a_ser_video_in_a_folder_is_a_clip_like_any_other(tmp_path):
     assert [len(example.objects) for example in Dataset(tmp_path)] == [0, 0, 0, 1, 0]
 
 
+def test_an_empty_yaml_is_not_taken_for_a_data_set_without_splits(tmp_path):
+    with pytest.raises(InputError, match=r"data\.yaml: the file is empty"):
+        Dataset(write(tmp_path, {"a.png": PICTURE, "a.txt": YOLO, "data.yaml": ""}))
+
+
 def test_files_around_data_that_are_not_about_it_are_passed_over(tmp_path):
     write(tmp_path, {"chart.yaml": "namespace: {{ x", "costs.csv": "a,b", "annotations.json": coco("z.png")})
     write(

@@ -11,6 +11,7 @@ log = logging.getLogger("faintsight")
 
 COPY_AGAIN = "copy or record it again"
 OUT_OF_MEMORY = "out of memory", "close other programs, lower --threads, or cut large frames into tiles"
+_LONGEST_WORD = 300
 _NO_MEMORY = ("Insufficient memory", "bad_alloc", "bad allocation", "allocate memory", "can't start new thread")
 """How OpenCV, ONNX Runtime, torch and Python's threads say it, in errors of their own types."""
 
@@ -38,7 +39,9 @@ def blame(subject: object, remedy: str, *kinds: type[BaseException]) -> Iterator
         if is_out_of_memory(error) and MemoryError not in kinds:
             raise InputError(subject, *OUT_OF_MEMORY) from error
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(subject, " ".join(cause.split()), remedy) from error
+        # Libraries quote what they could not read, however long it is.
+        words = (word[:_LONGEST_WORD] + "..." * (len(word) > _LONGEST_WORD) for word in cause.split())
+        raise InputError(subject, " ".join(words), remedy) from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:

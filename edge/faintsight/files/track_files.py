@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timezone
@@ -119,7 +120,10 @@ def _track_of(row: dict[str, Any]) -> Track:
     if unknown := set(row) - set(_COLUMNS):
         raise ValueError(f"{min(unknown)} is no field of a track")
     utc = row["utc"] and datetime.fromisoformat(str(row["utc"]).replace("Z", "+00:00")).timestamp()
-    return _alone(msgspec.convert({**row, "label": row["label"] or "", "utc": utc}, Track, strict=False))
+    track = msgspec.convert({**row, "label": row["label"] or "", "utc": utc}, Track, strict=False)
+    if not all(math.isfinite(value) for value in msgspec.structs.astuple(track) if isinstance(value, float)):
+        raise ValueError(f"a number of the track {track.id} is not finite")
+    return _alone(track)
 
 
 def _alone(entry: Track) -> Track:

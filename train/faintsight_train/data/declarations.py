@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from faintsight.core.errors import InputError, blame
+from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.files.limits import SMALL_FILE
 from faintsight.files.text import read_text
 from faintsight_train.data.folder_names import Key, split_of
@@ -67,6 +67,8 @@ def read_yaml(path: Path) -> Declaration | None:
     import yaml
 
     text = read_text(path, SMALL_FILE)
+    if not text.strip("\0 \t\n") and path.stem.casefold() in ("data", "dataset"):
+        raise InputError(path, "the file is empty, so its classes and splits are lost", f"remove it, or {COPY_AGAIN}")
     if not re.search(r"(?im)^[{ \"']*names\W", text):
         return None
     with blame(path, "correct the YAML", yaml.YAMLError, RecursionError, ValueError):
