@@ -25,7 +25,7 @@ def encode(
 ):
     """`settings` are the encoder's, and `options` the container's."""
     with av.open(str(path), "w", options=options) as container:
-        quiet = {"x265-params": "log-level=none:pools=none:frame-threads=1"} if codec == "libx265" else {}
+        quiet = {"x265-params": "log-level=none:pools=none:frame-threads=1:info=0"} if codec == "libx265" else {}
         stream = container.add_stream(codec, rate=rate, options={"crf": "18", **quiet, **(settings or {})})
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt = pixel_format or ("yuvj420p" if codec == "mjpeg" else "yuv420p")

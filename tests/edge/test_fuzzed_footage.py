@@ -74,7 +74,10 @@ def test_tiff(tmp_path, pixels, options):
 @pytest.mark.parametrize("kind", ["jpeg", "png", "webp", "bmp"])
 def test_a_photo_with_exif(tmp_path, kind):
     content = saved(COLOUR, kind)
-    outcomes(tmp_path / f"a.{kind}", content, corrupted(content, 40), frames_of)
+    sound, *others = outcomes(tmp_path / f"a.{kind}", content, corrupted(content, 40), frames_of)
+    if kind == "png":
+        # It has checksums. Only the turn may be lost, with a damaged EXIF.
+        assert all(np.array_equal(np.sort(each[0].pixels, None), np.sort(sound[0].pixels, None)) for each in others)
 
 
 def test_a_radiometric_photo(tmp_path):

@@ -89,9 +89,7 @@ def test_a_hole_that_the_counter_of_a_transport_stream_misses(tmp_path):
     ],
 )
 def test_a_stream_that_ends_in_mid_packet_is_cut_off_but_one_with_a_trailer_is_not(tmp_path, name, codec):
-    # A cut in the encoder's long note about itself would fall between two pictures.
-    settings = GOP | {"x265-params": "log-level=none:pools=none:frame-threads=1:info=0"}
-    content = encode(path := tmp_path / name, FRAMES[:20], codec, settings=settings).read_bytes()
+    content = encode(path := tmp_path / name, FRAMES[:20], codec, settings=GOP).read_bytes()
     for end in range(len(content) // 2 + 1, len(content), len(content) // 20):
         path.write_bytes(content[:end])
         frames, error = read_all(path)

@@ -15,6 +15,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import COPY_AGAIN, InputError, blame
 from faintsight.files import fits, jpeg, mstar, tiff
 from faintsight.files.limits import PICTURE_FILE, check_bytes, check_size
+from faintsight.files.orientation import ORIENTATION
 
 SUFFIXES = {
     ".bmp",
@@ -35,7 +36,6 @@ SUFFIXES = {
 }
 _QUICKLY_READ = 10_000_000
 """Bytes. Of a larger file, the size in its header is checked before the rest is read."""
-_ORIENTATION = 0x0112
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 """The width and the height follow."""
 _FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
@@ -73,7 +73,7 @@ def _orientation(path: Path) -> Any:
     with blame(path, COPY_AGAIN, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
         tags = Image.Exif()
         tags.load(image.info.get("exif", b""))
-        return tags.get(_ORIENTATION)
+        return tags.get(ORIENTATION)
 
 
 def read_picture(path: Path, holes: bool = True) -> Array:

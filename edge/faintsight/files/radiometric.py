@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.files.orientation import ORIENTATION, upright
 
 _SUFFIXES = (".jpg", ".jpeg", ".jpe")
 _EXIF_FOLDER, _DIGITAL_ZOOM = 0x8769, 0xA404
 _SMALLEST_SENSOR = 160
-_LEAST_LIKENESS = 0.15
+_LEAST_CORRELATION = 0.15
 """The correlation between the edges of the picture and of the counts, below which they show different things."""
 _COMPARED_WIDTH = 320
 _LARGEST_SHIFT = 0.05
@@ -24,7 +25,7 @@ def read_counts(path: Path, picture: Array) -> Array | None:
     """uint16, laid over the decoded `picture` pixel for pixel. None if the file holds no counts that fit it."""
     if path.suffix.lower() not in _SUFFIXES:
         return None
-    from PIL import Image, ImageOps, JpegImagePlugin
+    from PIL import JpegImagePlugin
 
     try:
         with JpegImagePlugin.JpegImageFile(path) as jpeg:
@@ -33,13 +34,11 @@ def read_counts(path: Path, picture: Array) -> Array | None:
             if width < _SMALLEST_SENSOR or len(packed) % (2 * width):
                 return None
             exif = jpeg.getexif()
-            zoom = float(exif.get_ifd(_EXIF_FOLDER).get(_DIGITAL_ZOOM) or 1)
+            orientation, zoom = exif.get(ORIENTATION), float(exif.get_ifd(_EXIF_FOLDER).get(_DIGITAL_ZOOM) or 1)
     except (OSError, SyntaxError, TypeError, ValueError):
         return None
-    counts = Image.frombytes("I;16", (width, len(packed) // (2 * width)), packed)
-    counts.getexif().update(exif)
-    upright = np.asarray(ImageOps.exif_transpose(counts))
-    return _laid_over(upright, picture, zoom if 1 < zoom < math.inf else 1.0)
+    counts = upright(np.frombuffer(bytearray(packed), "<u2").reshape(-1, width), orientation)
+    return _laid_over(counts, picture, zoom if 1 < zoom < math.inf else 1.0)
 
 
 def _laid_over(counts: Array, picture: Array, zoom: float) -> Array | None:
@@ -60,14 +59,13 @@ def _laid_over(counts: Array, picture: Array, zoom: float) -> Array | None:
         to_counts[:, 2] += (shift * step).round()
         laid = warped()
         edges = _edges(laid)
-    likeness = cv2.matchTemplate(wanted, edges, cv2.TM_CCOEFF_NORMED).item()
-    return laid if likeness > _LEAST_LIKENESS else None
+    wanted, edges = wanted - wanted.mean(), edges - edges.mean()
+    return laid if np.vdot(wanted, edges) > _LEAST_CORRELATION * cv2.norm(wanted) * cv2.norm(edges) else None
 
 
 def _edges(pixels: Array) -> Array:
     """Their strength, which is alike under any palette."""
     size = _COMPARED_WIDTH, max(_COMPARED_WIDTH * pixels.shape[0] // pixels.shape[1], 1)
     small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    across, down = (np.atleast_3d(cv2.Sobel(small, -1, *way)) for way in ((1, 0), (0, 1)))
-    strength: Array = np.sqrt(np.abs(across).sum(2) + np.abs(down).sum(2))
-    return strength
+    slopes = np.abs(cv2.Sobel(small, -1, 1, 0)) + np.abs(cv2.Sobel(small, -1, 0, 1))
+    return cv2.sqrt(cv2.transform(slopes, np.ones((1, slopes.shape[2]))) if slopes.ndim == 3 else slopes)

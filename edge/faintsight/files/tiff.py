@@ -17,12 +17,13 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, blame
 from faintsight.files.limits import PICTURE_FILE, check_size
+from faintsight.files.orientation import ORIENTATION, upright
 
 SUFFIXES = {".btf", ".tif", ".tiff"}
 STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DAMAGED = "it is cut off or damaged, so copy it again"
 _PREVIEW, _MASK = 1, 4
-_PHOTOMETRIC, _ORIENTATION, _NO_DATA = 262, 274, 42113
+_PHOTOMETRIC, _NO_DATA = 262, 42113
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 1, 2, 3, 5, 6, 8
 _JPEG = (6, 7)
 _ALPHAS = (1, 2)
@@ -134,7 +135,7 @@ def _decoded(file: Any, picture: _Picture, holes: bool, stack: bool) -> Iterator
             if holes and unknown is not None and (stack or unknown.any()):
                 pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32))
                 pixels[unknown] = np.nan
-            yield _upright(pixels, page.tags.valueof(_ORIENTATION, 1))
+            yield upright(pixels, page.tags.valueof(ORIENTATION))
             done += 1
     except (InputError, MemoryError):
         raise
@@ -228,10 +229,3 @@ def _colours(page: Any, bands: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         mean: Array = bands.mean(2, dtype=np.promote_types(bands.dtype, np.float32))
     return mean
-
-
-def _upright(pixels: Array, orientation: int) -> Array:
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    rows, columns = (-1 if orientation in turned else 1 for turned in ((3, 4, 7, 8), (2, 3, 6, 7)))
-    return np.ascontiguousarray(pixels[::rows, ::columns])

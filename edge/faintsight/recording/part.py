@@ -45,6 +45,7 @@ class Part:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._newest: tuple[int, dict[int, bytes]] = -1, {}
         with self._open("is not a recording by faintsight, or its start is damaged") as file:
             read_magic(ReadDataStream(file))
             self._start = MAGIC_SIZE + _OPENING.size + _opening(file, MAGIC_SIZE)[1]
@@ -74,11 +75,11 @@ class Part:
 
     def notes(self, position: int) -> Notes:
         with self._open_at(position) as file:
-            return self._notes(file, position)
+            return msgspec.json.decode(self._first_chunk(file, position)[layout.NOTES], type=Notes)
 
     def frame(self, position: int) -> tuple[Frame, Notes]:
+        notes = self.notes(position)
         with self._open_at(position) as file:
-            notes = self._notes(file, position)
             images = _messages(file, self._chunks[2 * position + 1])
             pixels = layout.decode_image(images[layout.IMAGE], notes.dtype, notes.shape)
             counts = (
@@ -90,15 +91,18 @@ class Part:
 
     def report(self, position: int) -> Report:
         with self._open_at(position) as file:
-            messages = _messages(file, self._chunks[2 * position])
+            messages = self._first_chunk(file, position)
             report = Report.from_dict(msgspec.json.decode(messages[layout.REPORT], type=dict))
             if layout.TRACKS in messages:
                 more = msgspec.json.decode(messages[layout.TRACKS], type=layout.Tracks)
                 report.tracks, report.searched = list(map(layout.decode_track, more.tracks)), more.searched
         return report
 
-    def _notes(self, file: BinaryIO, position: int) -> Notes:
-        return msgspec.json.decode(_messages(file, self._chunks[2 * position])[layout.NOTES], type=Notes)
+    def _first_chunk(self, file: BinaryIO, position: int) -> dict[int, bytes]:
+        """The newest is kept, since a frame's notes and its report are mostly read together."""
+        if (newest := self._newest)[0] != position:
+            newest = self._newest = position, _messages(file, self._chunks[2 * position])
+        return newest[1]
 
     @cached_property
     def _ending(self) -> tuple[Contents, records.SummaryOffset] | None:

@@ -166,6 +166,9 @@ class Decoding:
             if passed or packet.is_corrupt:
                 self._suspect(previous or packet)
                 self._suspect(packet)
+            if passed and previous and self._far_apart(previous, packet):
+                # The hole may have begun inside it, which HEVC's decoder does not notice.
+                previous.opaque = True
             self._reached = packet.pos + packet.size if packet.pos else 0
             self._begun = max(self._begun, packet.pos or 0)
             if packet.stream_index == self._stream.index:
@@ -176,6 +179,10 @@ class Decoding:
                 self._unreadable |= packet.is_corrupt and self._format != "mpegts"
                 previous = packet
                 yield packet
+
+    def _far_apart(self, one: Any, other: Any) -> bool:
+        times = [each.pts * each.time_base for each in (one, other) if each.pts is not None and each.time_base]
+        return len(times) == 2 and bool((times[1] - times[0]) * (self._fps or 0) > _REORDERED)
 
     def _every_packet(self) -> Iterator[Any]:
         import av

@@ -103,7 +103,7 @@ def _outlined(values: Array, blobs: Array) -> Array:
 
 def _boxes(objects: Array, place: str) -> list[Box]:
     """For each number above 0, the centroid of its pixels and the size of the box around them."""
-    y, x = np.nonzero(objects)
+    y, x = np.divmod(np.flatnonzero(objects > 0), objects.shape[1])
     order = np.argsort(objects[y, x], kind="stable")
     _, starts, areas = np.unique(objects[y, x][order], return_index=True, return_counts=True)
     points = np.c_[x, y][order]

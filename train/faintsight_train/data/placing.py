@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from faintsight.core.errors import InputError, log
+from faintsight.files.orientation import MIRRORED_X, MIRRORED_Y, TRANSPOSED
 from faintsight.files.pictures import Header, read_header, read_picture
 from faintsight_train.data.labels import CORRECT, Annotation, Box, Faults
 
@@ -65,7 +66,8 @@ def _header(picture: Path) -> Header:
 
 
 def _size(header: Header, stored: bool) -> tuple[int, int]:
-    return (header.width, header.height) if stored or header.orientation < 5 else (header.height, header.width)
+    transposed = header.orientation in TRANSPOSED and not stored
+    return (header.height, header.width) if transposed else (header.width, header.height)
 
 
 def _views(
@@ -146,6 +148,6 @@ def _clipped(box: Box, across: float, down: float, width: int, height: int, name
 
 def _turned(box: Box, header: Header) -> Box:
     """From the picture as stored to the upright one."""
-    x = header.width - 1 - box.x if header.orientation in (2, 3, 7, 8) else box.x
-    y = header.height - 1 - box.y if header.orientation in (3, 4, 6, 7) else box.y
-    return box._replace(x=x, y=y) if header.orientation < 5 else box._replace(x=y, y=x, w=box.h, h=box.w)
+    x = header.width - 1 - box.x if header.orientation in MIRRORED_X else box.x
+    y = header.height - 1 - box.y if header.orientation in MIRRORED_Y else box.y
+    return box._replace(x=y, y=x, w=box.h, h=box.w) if header.orientation in TRANSPOSED else box._replace(x=x, y=y)
