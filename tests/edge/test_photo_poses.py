@@ -112,6 +112,18 @@ def test_a_log_corrects_a_photo_s_place_and_leaves_it_the_rest(tmp_path):
     ]
 
 
+def test_a_log_tells_photos_of_one_name_apart_by_their_folders(tmp_path):
+    for folder in "100MEDIA", "101MEDIA":
+        (tmp_path / "card/DCIM" / folder).mkdir(parents=True)
+        (tmp_path / "card/DCIM" / folder / "DJI_0001.JPG").write_bytes(jpeg(SMALL))
+    table = tmp_path / "card.csv"
+    table.write_text("name,lat,lon\nD:\\101media\\DJI_0001.JPG,51,8\n100MEDIA/DJI_0001.JPG,50,8\n")
+    assert [frame.pose.lat for frame in faintsight.open_source(tmp_path / "card")] == [50, 51]
+    table.write_text("name,lat,lon\nDJI_0001.JPG,50,8\n")
+    with pytest.raises(faintsight.InputError, match=r"one row fits both .*100MEDIA.* and .*101MEDIA.*its folder"):
+        list(faintsight.open_source(tmp_path / "card"))
+
+
 @pytest.mark.parametrize("norths", [(9000, 0, 10, 20), (0, 10, 9000, 30, 40), (0, 10, 20, 800, 810, 820)], ids=str)
 def test_a_lone_photo_that_is_far_off_has_no_pose(tmp_path, norths):
     for number, north in enumerate(norths):

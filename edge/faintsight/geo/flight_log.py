@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import re
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
@@ -18,6 +17,7 @@ from faintsight.core.pose import Pose
 from faintsight.geo.clock import EARLIEST_UTC, LATEST_UTC
 from faintsight.geo.logs import apps, autopilots, outliers
 from faintsight.geo.logs.apps import GIVE_THE_START
+from faintsight.geo.logs.names import RowsByName
 from faintsight.geo.logs.records import (
     Record,
     Timed,
@@ -57,7 +57,7 @@ class FlightLog:
     def __init__(self, path: Path, settings: GeoSettings, footage: Footage) -> None:
         self.path, self._settings, self._footage, self._fps = path, settings, footage, footage.fps
         self._key: str | None = "t"
-        self._names: dict[str, float] = {}
+        self._names = RowsByName(path)
         self._dates: dict[str, list[tuple[float, float]]] = {}
         """Times of the log, each with its `utc` or its `clock`."""
         self._constant: dict[str, Any] = {}
@@ -186,7 +186,8 @@ class FlightLog:
 
     def _time_of(self, frame: Frame) -> float | None:
         if self._key == "name":
-            return self._names.get(_bare(frame.name or ""))
+            row = self._names.row_of(frame.name or "")
+            return None if row is None else row * _APART
         if self._key == "frame":
             return frame.index / self._fps - self._settings.delay if self._fps else frame.index * _APART
         return self._start + frame.t - self._settings.delay if self._key else 0.0
@@ -198,15 +199,8 @@ class FlightLog:
             elif (value := record.get(self._key)) is None:
                 continue
             elif self._key == "name":
-                if _bare(value) in self._names:
-                    raise InputError(self.path, f"two rows are for {_bare(value)!r}", "keep one")
-                yield self._names.setdefault(_bare(value), _APART * len(self._names)), record
+                yield self._names.add(value) * _APART, record
             elif self._key == "frame":
                 yield value / self._fps if self._fps else value * _APART, record
             else:
                 yield value, record
-
-
-def _bare(name: str) -> str:
-    """A file's name without its folder."""
-    return re.split(r"[/\\]", name)[-1].casefold()
