@@ -68,15 +68,16 @@ class Footprints(Stage):
     def _searched(self, frame: Frame, pose: Pose, grid: Grid, aim: Aim) -> tuple[Searched, float]:
         """Also the seconds until the next footprint is due."""
         rays = (aim.rotation @ self._rays(aim.focal, grid, *frame.pixels.shape[:2])).reshape(3, _ROWS + 1, -1)
+        # A picture that was enlarged for the detector holds no more than it did.
+        reach = self._pixel_metres * aim.focal / max(grid.across, 1.0)
         with np.errstate(invalid="ignore", divide="ignore"):
-            ranges = aim.ground.ranges(rays.reshape(3, -1)).reshape(rays.shape[1:])
+            ranges = aim.ground.ranges(rays.reshape(3, -1), reach).reshape(rays.shape[1:])
         corners = np.stack([ranges[:-1, :-1], ranges[:-1, 1:], ranges[1:, :-1], ranges[1:, 1:]])
         nearest, farthest = corners.min(0), corners.max(0)
         view = np.array(grid.size(*map(float, frame.pixels.shape[1::-1]))) / aim.focal
         cell = max(view[0] / _COLUMNS, view[1] / _ROWS)
         tests = {
-            # A picture that was enlarged for the detector holds no more than it did.
-            TOO_FAR: farthest <= self._pixel_metres * aim.focal / max(grid.across, 1.0),
+            TOO_FAR: np.isfinite(farthest),
             HIDDEN: farthest - nearest <= nearest * cell / math.tan(_LEAST_GRAZING),
         }
         if frame.ignore is not None:

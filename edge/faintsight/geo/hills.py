@@ -33,6 +33,7 @@ class Hills(NamedTuple):
     """The camera's, in the file's own datum."""
     height_error: float
     name: str = "dem"
+    farthest: float = FARTHEST
 
     @classmethod
     def below(cls, terrain: Terrain, pose: Pose, sight: Array, settings: GeoSettings) -> Hills | None:
@@ -46,9 +47,11 @@ class Hills(NamedTuple):
         error = math.hypot(above[1], 1.0, terrain.patch(place, 0).cell / 10)
         return cls(terrain, place, above[0], error if settings.height_error is None else settings.height_error)
 
-    def ranges(self, rays: Array) -> Array:
-        """Along unit rays of north, east and down. NaN for one that meets no ground within the file."""
-        return self._follow(rays, np.zeros(rays.shape[1], complex), np.full(rays.shape[1], self.altitude))
+    def ranges(self, rays: Array, farthest: float) -> Array:
+        """Along unit rays of north, east and down. NaN for one that meets no ground in the file, within `farthest`."""
+        near, count = self._replace(farthest=min(farthest, FARTHEST)), rays.shape[1]
+        ranges = near._follow(rays, np.zeros(count, complex), np.full(count, self.altitude))
+        return np.where(ranges <= farthest, ranges, np.nan)
 
     def intersect(self, rays: Array, errors: Deviations) -> tuple[Array, Array]:
         """The ranges and the radii. Both are NaN where a ray may miss the ground.
@@ -109,7 +112,7 @@ class Hills(NamedTuple):
             back = step > 0 if ceiling else np.where(step > 0, after / (after - before), 0 * after)
             ranges[going[stopped]] = (along[rows, step] - back * stride)[stopped]
             done[going] = along[:, -1]
-            going = going[~stopped & (along[:, -1] < FARTHEST)]
+            going = going[~stopped & (along[:, -1] < self.farthest)]
         return ranges
 
 

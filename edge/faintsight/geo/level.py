@@ -38,9 +38,10 @@ class LevelGround(NamedTuple):
         error = error if settings.height_error is None else settings.height_error
         return cls(name, height, error, math.radians(settings.slope_error))
 
-    def ranges(self, rays: Array) -> Array:
-        """Along unit rays of north, east and down. NaN above the horizon."""
-        return _slant(rays[2], self.height)
+    def ranges(self, rays: Array, farthest: float) -> Array:
+        """Along unit rays of north, east and down. NaN for one that meets no ground within `farthest`."""
+        ranges = _slant(rays[2], self.height)
+        return np.where(ranges <= farthest, ranges, np.nan)
 
     def intersect(self, rays: Array, errors: Deviations) -> tuple[Array, Array]:
         """The ranges and the radii. Both are NaN where a ray may miss the ground."""
