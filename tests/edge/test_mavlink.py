@@ -1,5 +1,6 @@
 import math
 import os
+import random
 import socket
 import sys
 import time
@@ -12,11 +13,13 @@ import faintsight
 import flights
 from faintsight.core.signals import Stop
 from faintsight.geo.attitude import quaternion_of
+from faintsight.geo.locator import Locator
 from faintsight.geo.mavlink import RATES, Autopilot, _Requests
 from faintsight.geo.telemetry import Telemetry
 from faintsight.settings.geo import GeoSettings
 from faintsight.sources.pacing import pace
 from flights import HOME, attitude_message, mavlink, place_message
+from fuzzing import SCALE
 from helpers import wait_for
 
 SMALL = "sim:movers,width=160,height=120,objects=2,snr=25"
@@ -161,6 +164,26 @@ def test_only_terrain_below_the_vehicle_counts(north, spacing, height):
         round((HOME[0] + north) * 1e7), round(HOME[1] * 1e7), spacing, 430, 70, 0, 9
     )
     assert heard(*hovering(), (10, message)).pose(10).above_terrain == height
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("mount", [{"pitch": -90}, {}, {"gimbal_frame": "body"}], ids=str)
+def test_messages_of_random_bytes_give_a_position_on_earth_or_none(mount):
+    rng, settings, codec = random.Random(0), GeoSettings(fov=50, **mount), mavlink.MAVLink(None, 1, 1)
+    kinds = [mavlink.mavlink_map[getattr(mavlink, f"MAVLINK_MSG_ID_{name}")] for name in ("HEARTBEAT", *RATES)]
+    positions = []
+    for _ in range(30 * SCALE):
+        telemetry = Telemetry(settings)
+        for tick in range(1, 9):
+            kind = rng.choice(kinds)
+            payload = bytes(rng.choice([0, 0, 255, rng.randrange(256)]) for _ in range(kind.unpacker.size))
+            noise = mavlink.MAVLink_message(kind.id, kind.msgname)._pack(codec, kind.crc_extra, payload)
+            usual = place_message(100 * tick).pack(codec), attitude_message(100 * tick, (0, 0, 0)).pack(codec)
+            for packet in *usual, noise:
+                telemetry.take(codec.decode(bytearray(packet)), tick / 10)
+            if pose := telemetry.pose(tick / 10):
+                positions += Locator(settings).locate(pose, flights.SHAPE, np.ones(1), np.ones(1)).positions()
+    assert any(positions) and all(abs(at.lat) <= 90 and at.radius < math.inf for at in positions if at)
 
 
 def test_the_fix_the_time_and_broken_numbers():

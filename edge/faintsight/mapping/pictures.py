@@ -70,7 +70,8 @@ def is_colour(pixels: Array) -> bool:
 def stretched(cut: Array) -> Array:
     """To 8 bits over the cut's own range, or a faint object would not show."""
     values = cut.astype(np.float64)
-    return ((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
+    shown: Array = ((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
+    return shown
 
 
 def shrunk(picture: Array, scale: float) -> Array:

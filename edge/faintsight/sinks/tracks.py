@@ -55,8 +55,8 @@ class _Lines:
             for name, entry in self._held.items()
             if last or entry.ended or entry.last >= self._written.get(name, -math.inf) + _LIVE_SECONDS
         ]
-        for entry, find in zip(due, self._finds.of(due), strict=True):
-            self._lines.write_line(replace(entry, find=find).to_dict())
+        for entry, find_id in zip(due, self._finds.of(due), strict=True):
+            self._lines.write_line(replace(entry, find=find_id).to_dict())
             self._written[entry.id] = self._held.pop(entry.id).last
             if entry.ended:
                 del self._written[entry.id]

@@ -120,7 +120,7 @@ class Tracking(Stage):
         fields += [numbers[FIRST].tolist(), repeat(moment.t), repeat(moment.frame)]
         fields += [values[taken].tolist() for values in (found.x, found.y, found.w, found.h)]
         fields += [repeat(False), repeat(False), repeat(moment.utc)]
-        # numpy's last digits can differ from run to run, and a replay must give the same speeds.
+        # On a column, older numpy's last digits depend on where the result lies in memory. A replay's must not.
         motions = zip(
             map(Track, *fields), travel.moves(numbers).tolist(), numbers[travel.SPEED].round(3).tolist(), strict=True
         )

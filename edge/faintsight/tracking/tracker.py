@@ -137,7 +137,7 @@ class Tracker:
         ahead = filters.forecast(seen.t)
         rows, columns, fit = self._fits(ahead, seen)
         # An unproven track yields to a proven one, but takes what nothing else wants.
-        ratios = fit * (filters.numbers[EVIDENCE] ** _YIELDING * (math.e / _PROVEN**_YIELDING))[rows]
+        ratios = fit * filters.numbers[EVIDENCE][rows] ** _YIELDING * (math.e / _PROVEN**_YIELDING)
         chosen = best_pairs(rows, columns, np.log1p(ratios))
         wanted = np.bincount(columns, ratios)
         rows, columns = rows[chosen], columns[chosen]
