@@ -42,18 +42,25 @@ class OnnxNetwork:
         started = start_session(f"{bundle.name}/{file}", bundle.file(file), settings)
         self._session, self._feed, outputs, self.provider = started
         self._batch = len(next(iter(self._feed.values())))
+        self._outputs = [output.name for output in self._session.get_outputs()]
         self._empty = [output[:0] for output in outputs]
 
     def __call__(self, *inputs: Array) -> list[Array]:
         count = len(inputs[0])
-        batches = [self._empty]
-        for start in range(0, count, self._batch):
-            for buffer, given in zip(self._feed.values(), inputs, strict=True):
-                buffer[: count - start] = given[start : start + self._batch]
-            batches.append(self._session.run(None, self._feed))
-        if count == self._batch:
-            return batches[1]
+        batches = [self._run(inputs, start) for start in range(0, count, self._batch)] or [self._empty]
+        if len(batches) == 1:
+            return [output[:count] for output in batches[0]]
         return [np.concatenate(parts)[:count] for parts in zip(*batches, strict=True)]
+
+    def _run(self, inputs: tuple[Array, ...], start: int) -> list[Array]:
+        feed = {}
+        for (name, padded), given in zip(self._feed.items(), inputs, strict=True):
+            part = feed[name] = given[start : start + self._batch]
+            if len(part) < self._batch or part.dtype != padded.dtype:
+                padded[: len(part)] = part
+                feed[name] = padded
+        outputs: list[Array] = self._session.run(self._outputs, feed)
+        return outputs
 
 
 class Networks:

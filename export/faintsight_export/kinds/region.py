@@ -45,7 +45,7 @@ def freeze(model: Model) -> Bundle:
         return frozen
     # The boxes and logits need finer steps than 8 bits give, and a layer with one input channel is slower in int8.
     int8 = _at_every_size(quantised(proposer, tiles, ["/stem/", "/head/"]))
-    int8[SECOND_STAGE] = quantised(second_stage, chips, ["/mix/"])
+    int8[SECOND_STAGE] = quantised(second_stage, chips, ["/Add", "/stem/", "/mix/"])
     return with_int8(frozen, int8, model.samples)
 
 

@@ -15,9 +15,9 @@ _SPILL = 0.2
 def repaired(grey: Array, spread: float) -> Array:
     """`grey`, or a copy in which each pixel that leaps by more than `spread` on its own is its neighbours' median."""
     median = cv2.medianBlur(grey, 3)
-    y, x = np.divmod(np.flatnonzero(cv2.absdiff(grey, median) > np.array(spread).astype(grey.dtype)), grey.shape[1])
-    if not len(x):
+    if cv2.norm(grey, median, cv2.NORM_INF) <= spread:
         return grey
+    y, x = np.divmod(np.flatnonzero(cv2.absdiff(grey, median) > np.array(spread).astype(grey.dtype)), grey.shape[1])
     usual = median[y, x].astype(np.float32)
     around = grey[(y + _ROWS).clip(0, grey.shape[0] - 1), (x + _COLUMNS).clip(0, grey.shape[1] - 1)]
     # As shares of the leap. The ground is the second lowest, since one neighbour may be stuck the other way.

@@ -13,7 +13,8 @@ from faintsight.detectors.region.search import USUAL_TILE
 _PERSON_METRES = 1.7
 _SMALLEST, _LARGEST, _BEST_SMALL, _BEST_LARGE = 13, 80, 20, 50
 """A person's length in pixels: the range that needs no zoom, and what a zoom aims at from either side."""
-_LEAST, _MOST = 0.125, 2.5
+_LEAST, _MOST = 0.125, 2.4
+"""At the most, a frame of 160x120 just fills the smallest tile."""
 _WORTH_IT, _MOST_ENLARGED = 1.4, 3.0
 _LARGEST_ENLARGED = 1280 * 1024
 _LIKELY = -1.5
