@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fuzzing
 from faintsight import Frame
-from faintsight.core.runs import Intake
+from faintsight.core.runs import TrackPublisher
 from faintsight.core.tracks import Position
 from faintsight.link import compact, patches, varints
 from faintsight.link.joiner import Joiner
@@ -24,10 +24,10 @@ SIGNED_ROOM = compact.ROOM - compact.TAG_BYTES
 
 
 def published(count):
-    intake = Intake(RUN)
+    publisher = TrackPublisher(RUN)
     for _, report in itertools.islice(traffic(0, life=1), 30 * count):
-        intake.put(report)
-    return intake.take()[:count]
+        publisher.put(report)
+    return publisher.take()[:count]
 
 
 def through(body):

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from faintsight import Frame, InputError, Report
-from faintsight.core.runs import Intake
+from faintsight.core.runs import TrackPublisher
 from faintsight.core.tracks import Position
 from faintsight.files.track_files import CSV, JSONL, read_log
 from faintsight.sinks import tracks as sink
@@ -43,12 +43,12 @@ def test_csv_keeps_text_from_being_a_formula(label):
 
 @pytest.mark.parametrize("every", [1, 2, 9])
 def test_a_track_keeps_its_last_position_and_says_how_old_it_is(every):
-    intake = Intake("run")
+    publisher = TrackPublisher("run")
     for index in range(5):
-        intake.put(Report(index, tracks=[track(1, hits=index, last=index, position=PLACE if index < 2 else None)]))
+        publisher.put(Report(index, tracks=[track(1, hits=index, last=index, position=PLACE if index < 2 else None)]))
         if index % every == 0:
-            intake.take()
-    assert [(one.last, one.lat, one.placed, one.ended) for one in intake.end()] == [(4, PLACE.lat, 1, True)]
+            publisher.take()
+    assert [(one.last, one.lat, one.placed, one.ended) for one in publisher.end()] == [(4, PLACE.lat, 1, True)]
 
 
 def test_a_run_without_tracks_gives_an_empty_file_and_one_without_frames_none(tmp_path):

@@ -27,7 +27,7 @@ def is_replayed(report: Report) -> bool:
     return bool(report.extra.get("replayed"))
 
 
-class Intake:
+class TrackPublisher:
     """Turns a run's reports into published tracks. `put` costs the loop next to nothing; another thread may `take`."""
 
     def __init__(self, run: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report
-from faintsight.core.runs import Intake, Run
+from faintsight.core.runs import Run, TrackPublisher
 from faintsight.core.tracks import Track
 from faintsight.geo.telemetry import NO_AUTOPILOT
 from faintsight.link import carriers, compact
@@ -63,13 +63,13 @@ class Downlink:
         self._key = Key(settings.key_file) if settings.key_file else None
         self._carrier, self._throttle = carriers.radio(settings), Throttle()
         self.outbox = Outbox(settings, metrics, run, self._carrier)
-        self._intake, self._notices = Intake(run.id), Notices(settings.markers)
+        self._publisher, self._notices = TrackPublisher(run.id), Notices(settings.markers)
         self._measure = dialect.MAVLink(None)
         self._next_look = self._ground_heard = -math.inf
         self._started: float | None = None
 
     def put(self, frame: Frame, report: Report, now: float) -> None:
-        self._intake.put(report)
+        self._publisher.put(report)
         self.outbox.put(frame, report, now)
 
     def hear(self, message: Any, system: int | None, now: float) -> None:
@@ -89,7 +89,7 @@ class Downlink:
             self._notices.note_status(self._metrics()["status"], now)
             self.outbox.rate = self._carrier.rate * self._throttle.share(now)
             self._notices.slowness = max(_USUAL_RATE / self.outbox.rate, 1.0)
-        self._notices.add(self._intake.take())
+        self._notices.add(self._publisher.take())
         if self.outbox.has_room(now) and (notice := self._notice(now)):
             self.outbox.spend(len(notice.pack(self._measure)), now)
             yield notice
@@ -97,7 +97,7 @@ class Downlink:
             yield from map(self._tunnel, bodies)
 
     def at_end(self, now: float) -> list[Any]:
-        self._notices.add(self._intake.end())
+        self._notices.add(self._publisher.end())
         bodies = self.outbox.at_end() * _LAST_HEARTBEATS
         return [*map(self._text, self._notices.at_end(now)), *map(self._tunnel, bodies)]
 

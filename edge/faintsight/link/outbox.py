@@ -9,7 +9,7 @@ from typing import Any
 
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report, Status
-from faintsight.core.runs import Intake, Run
+from faintsight.core.runs import Run, TrackPublisher
 from faintsight.link import carriers, wire
 from faintsight.link.extras import AimingPicture, Frames, Thumbnails
 from faintsight.link.scheduler import SendScheduler
@@ -43,7 +43,7 @@ class Outbox:
         self._metrics, self._carrier = metrics, (carrier := carrier or carriers.udp(settings))
         self.rate = carrier.rate
         """Bytes a second. It may be changed at any time."""
-        self._intake = Intake(run.id)
+        self._publisher = TrackPublisher(run.id)
         self._scheduler = SendScheduler(run, carrier.pace, carrier.tracks)
         self._thumbnails = Thumbnails(carrier.thumbnail) if settings.thumbnails else None
         room = carrier.report_room
@@ -59,7 +59,7 @@ class Outbox:
     def put(self, frame: Frame, report: Report, now: float) -> list[bytes]:
         """Returns the bodies that are to go at once. Frames without detections have none: the heartbeat speaks."""
         self._size = frame.pixels.shape[1::-1]
-        self._intake.put(report)
+        self._publisher.put(report)
         if self._thumbnails:
             self._thumbnails.put(frame, report.tracks)
         if self._picture:
@@ -73,7 +73,7 @@ class Outbox:
 
     def due(self, now: float) -> Iterator[list[bytes]]:
         """The bodies to send now. Those of one list belong together."""
-        self._scheduler.add(self._intake.take(), now)
+        self._scheduler.add(self._publisher.take(), now)
         for _ in range(_MOST_IN_A_TURN):
             if not self.has_room(now) or not (bodies := self._next(now)):
                 return
@@ -96,7 +96,7 @@ class Outbox:
 
     def end(self, now: float) -> None:
         """From here on, only what has not been told is due."""
-        self._scheduler.add(self._intake.end(), now)
+        self._scheduler.add(self._publisher.end(), now)
         self._ending = self._scheduler.hurry = True
 
     @property

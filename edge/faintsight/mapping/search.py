@@ -11,7 +11,7 @@ from faintsight.core.coverage import Ring
 from faintsight.core.finds import Find
 from faintsight.core.frame import Frame
 from faintsight.core.report import Report, Status
-from faintsight.core.runs import Intake
+from faintsight.core.runs import TrackPublisher
 from faintsight.core.tracks import Track
 from faintsight.geo.earth import apart
 from faintsight.mapping.coverage import Coverage
@@ -71,17 +71,17 @@ class Search:
         self.target_size: float | None = None
         self._tracks: dict[str, Track] = {}
         self._spacing, self._lock = 1.0, threading.Lock()
-        self._run, self._intake, self._views = run, Intake(run), BestViews()
+        self._run, self._publisher, self._views = run, TrackPublisher(run), BestViews()
 
     def begin(self, run: str) -> None:
         """Ends the tracks of the run so far. The frames that follow are another's."""
         self.end()
-        self._run, self._intake, self._views = run, Intake(run), BestViews()
+        self._run, self._publisher, self._views = run, TrackPublisher(run), BestViews()
         self.path.append([])
 
     def end(self) -> None:
         with self._lock:
-            self._tracks.update((track.id, track) for track in self._intake.end())
+            self._tracks.update((track.id, track) for track in self._publisher.end())
 
     def add(self, frame: Frame, report: Report) -> None:
         for name, track in self.note(frame, report).items():
@@ -89,7 +89,7 @@ class Search:
 
     def note(self, frame: Frame, report: Report) -> dict[str, Track]:
         """Like `add`, but reads no pixels. Returns, by id, the tracks whose picture should come from this frame."""
-        self._intake.put(report)
+        self._publisher.put(report)
         self.frames, self.detections = self.frames + 1, self.detections + len(report.detections)
         if not self.frames % _PUBLISH_FRAMES:
             self._publish()
@@ -129,7 +129,7 @@ class Search:
 
     def _publish(self) -> None:
         with self._lock:
-            self._tracks.update((track.id, track) for track in self._intake.take())
+            self._tracks.update((track.id, track) for track in self._publisher.take())
 
     def _cover(self, frame: Frame, report: Report) -> None:
         searched = report.searched

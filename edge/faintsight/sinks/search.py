@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
-from faintsight.core.errors import InputError, log
+from faintsight.core.errors import log
 from faintsight.core.finds import Find
 from faintsight.core.frame import Frame
+from faintsight.core.repeater import Repeater
 from faintsight.core.report import Report
 from faintsight.files.output import Output, write_file
 from faintsight.mapping.exports import check_names, coverage_file
 from faintsight.mapping.report import alerts, report_of, totals
 from faintsight.mapping.search import Search
-from faintsight.sinks.tracks import MOST_BUSY
+from faintsight.sinks.tracks import REST
 
 _TURN_SECONDS = 10.0
 
@@ -53,20 +53,19 @@ class SearchFiles:
     ) -> None:
         self._search, self._coverage, self._report, self._left_out = search, coverage, report, left_out
         self._live = live
-        self._closed = threading.Event()
-        self._writer = threading.Thread(target=self._keep_writing, name="search files", daemon=True)
+        self._writer = Repeater(
+            self._write_so_far, partial(log.warning, "%s; writing is tried again"), _TURN_SECONDS, REST
+        )
 
     def write(self, frame: Frame, report: Report) -> None:
         (self._search.add if self._report else self._search.note)(frame, report)
-        if self._live and self._writer.ident is None:
+        if self._live:
             self._writer.start()
 
     def close(self) -> None:
         if not self._search.frames:
             return
-        self._closed.set()
-        if self._writer.ident is not None:
-            self._writer.join()
+        self._writer.stop()
         self._search.end()
         notes = [f"The run ended early: {error}"] if (error := sys.exc_info()[1]) else []
         log_totals(self._search, self._write(*notes))
@@ -76,15 +75,5 @@ class SearchFiles:
         write_search(self._search, finds, self._coverage, self._report)
         return finds
 
-    def _keep_writing(self) -> None:
-        pause, failed = _TURN_SECONDS, False
-        while not self._closed.wait(pause):
-            begun = time.monotonic()
-            try:
-                self._write("The run had not ended when this was written")
-                failed = False
-            except InputError as error:
-                if not failed:
-                    log.warning("%s; writing is tried again", error)
-                failed = True
-            pause = max(_TURN_SECONDS, (time.monotonic() - begun) / MOST_BUSY)
+    def _write_so_far(self) -> None:
+        self._write("The run had not ended when this was written")

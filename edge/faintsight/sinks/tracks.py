@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,8 +13,9 @@ from msgspec.structs import replace
 
 from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
+from faintsight.core.repeater import Repeater
 from faintsight.core.report import Report
-from faintsight.core.runs import Intake
+from faintsight.core.runs import TrackPublisher
 from faintsight.core.tracks import Track
 from faintsight.files.lock import locked
 from faintsight.files.output import STANDARD_OUTPUT, Output, sync, write_file
@@ -27,8 +27,8 @@ from faintsight.sinks.jsonl import JsonLines
 _TURN_SECONDS = 0.25
 _LIVE_SECONDS = 5.0
 """A live track gets a new JSON line when it is this much older than at its last."""
-MOST_BUSY = 0.05
-"""The share of the time that may go to writing a whole file again."""
+REST = 20.0
+"""After a whole file has been written again, this many times as long passes before the next time."""
 
 
 class _Lines:
@@ -85,7 +85,7 @@ class _Table:
         if last or (self._changed and begun >= self._rested):
             finds = merge(self._tracks.values())
             write_file(self._path, finds_file(str(self._path), finds, self._by_track))
-            self._changed, self._rested = False, begun + max(1.0, (time.monotonic() - begun) / MOST_BUSY)
+            self._changed, self._rested = False, begun + max(1.0, REST * (time.monotonic() - begun))
             if last:
                 say_what_is_missing(str(self._path), finds)
 
@@ -104,15 +104,13 @@ class TrackFile:
         by_track = is_video if earlier is None else lambda _: True
         lines = is_json_lines(target)
         self._file = _Lines(target, bool(earlier), by_track) if lines else _Table(Path(target), earlier or (), by_track)
-        self._intake = Intake(run)
+        self._publisher = TrackPublisher(run)
         self._target, self._detections, self._tracked = target, 0, False
         self._entries: deque[Track] = deque()
-        self._failure: BaseException | None = None
-        self._closed = threading.Event()
-        self._writer = threading.Thread(target=self._keep_writing, name="tracks file", daemon=True)
+        self._writer = Repeater(self._write_tracks, _complain, _TURN_SECONDS)
 
     def write(self, frame: Frame, report: Report) -> None:
-        self._intake.put(report)
+        self._publisher.put(report)
         self._detections += len(report.detections)
         self._tracked |= bool(report.tracks)
         self.add(())
@@ -120,36 +118,29 @@ class TrackFile:
     def add(self, entries: Iterable[Track]) -> None:
         """For tracks that come from the link."""
         self._entries.extend(entry for entry in entries if entry.follows(self.earlier.get(entry.id)))
-        if self._writer.ident is None:
-            self._writer.start()
-        if isinstance(self._failure, BrokenPipeError):
-            raise self._failure
+        self._writer.start()
+        if isinstance(self._writer.failure, BrokenPipeError):
+            raise self._writer.failure
 
     def close(self) -> None:
-        if self._writer.ident is None:
+        if not self._writer.started:
             return
-        self._closed.set()
-        self._writer.join()
-        self._collect(self._intake.end())
-        self._file.flush(last=True)
+        self._writer.stop()
+        self._write_tracks(last=True)
         if self._detections and not self._tracked:
             cause = f"none of the {self._detections} detections became a track"
             log.warning("%s lists nothing, since %s; --jsonl gives them, and photos need no --fps", self._target, cause)
 
-    def _collect(self, own: list[Track]) -> None:
+    def _write_tracks(self, last: bool = False) -> None:
+        own = self._publisher.end() if last else self._publisher.take()
         for entry in own + [self._entries.popleft() for _ in range(len(self._entries))]:
             self._file.add(entry)
+        self._file.flush(last)
 
-    def _keep_writing(self) -> None:
-        while not self._closed.wait(_TURN_SECONDS):
-            self._collect(self._intake.take())
-            try:
-                self._file.flush(last=False)
-                self._failure = None
-            except (InputError, OSError) as error:
-                if not (self._failure or isinstance(error, BrokenPipeError)):
-                    log.warning("%s; the tracks are kept, and writing is tried again", error)
-                self._failure = error
+
+def _complain(error: Exception) -> None:
+    if not isinstance(error, BrokenPipeError):
+        log.warning("%s; the tracks are kept, and writing is tried again", error)
 
 
 def tracks_output(target: str | None, taken_up: bool = False) -> Output:

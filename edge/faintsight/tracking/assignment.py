@@ -32,6 +32,8 @@ def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
     in_row, in_column = np.bincount(rows, gains), np.bincount(columns, gains)
     sure = _OUTWEIGHS * gains > in_row[rows] + in_column[columns]
     pairs: Array = sure.nonzero()[0]
+    if len(pairs) == len(gains):
+        return pairs
     in_row[rows[pairs]] = in_column[columns[pairs]] = 0.0
     rest = (gains * in_row[rows] * in_column[columns]).nonzero()[0]
     if not len(rest):
