@@ -91,7 +91,7 @@ class Searchers:
 
     def slimmed(self, frame: Frame) -> Frame:
         """The detector would make it grey too, but this leaves a third as much to send to another process."""
-        if frame.pixels.dtype == np.uint8 and not frame.interlaced and not self._bundle.manifest.weights.get("colour"):
+        if frame.pixels.dtype == np.uint8 and not frame.interlaced and not self._bundle.manifest.uses_colour:
             frame.pixels = to_grey(frame.pixels)
         return frame
 

@@ -46,6 +46,15 @@ class Card(msgspec.Struct, kw_only=True):
     weights: dict[str, Any] = {}
     curve: Curve | None = None
 
+    @property
+    def uses_colour(self) -> bool:
+        return bool(self.weights.get("colour"))
+
+    @property
+    def thermal_only(self) -> bool:
+        """It was trained for any thermal camera, and for nothing else."""
+        return bool(self.weights.get("thermal"))
+
 
 class Site(msgspec.Struct, frozen=True):
     """The camera that a bundle was calibrated for."""

@@ -48,7 +48,7 @@ def remember(pair: Pair, weights: RegionWeights, examples: Sequence[Example], in
     pyramids = (
         Pyramid.of(example.pixels, weights.colour, invert) for example in tracked(chosen, "sampling", len(chosen))
     )
-    seen = [_judged(pair, weights, pyramid)[1] for pyramid in pyramids]
+    seen = [_rescored(pair, weights, pyramid)[1] for pyramid in pyramids]
     return _thinned(np.concatenate(seen))
 
 
@@ -101,7 +101,7 @@ def _lessons(
         proposed = np.zeros(len(example.objects), bool)
         for shift, zoom, invert in views:
             pyramid, steps = zoomed(Pyramid.of(example.pixels[shift:, shift:], weights.colour, invert), zoom)
-            boxes, features = _judged(pair, weights, pyramid)
+            boxes, features = _rescored(pair, weights, pyramid)
             boxes = np.c_[(boxes[:, :2] + 0.5) * steps - 0.5 + shift, boxes[:, 2:] * steps]
             hits = (overlaps(boxes, example.objects) >= 0.5) & (invert == dark)
             wrong = is_marked(boxes, example.negatives) | (not example.partial)
@@ -115,7 +115,7 @@ def _lessons(
         )
 
 
-def _judged(pair: Pair, weights: RegionWeights, pyramid: Pyramid) -> tuple[Array, Array]:
+def _rescored(pair: Pair, weights: RegionWeights, pyramid: Pyramid) -> tuple[Array, Array]:
     """The corrected box of each proposal, and what the second stage's last layers were given for it."""
     proposals = Search(lambda _: TorchNetwork(pair.proposer), weights.channels, weights.levels).propose(
         pyramid, _PROPOSED

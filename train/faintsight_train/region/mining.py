@@ -16,7 +16,7 @@ from faintsight_train.region.networks import Pair
 
 _PROPOSED, _BELIEVED = -2.0, -1.2
 """Log logits of the proposer, and of the second stage."""
-_MOST_CELLS, _JUDGED, _KEPT = 1000, 16, 5
+_MOST_CELLS, _RESCORED, _KEPT = 1000, 16, 5
 _NEAR = 0.2
 
 
@@ -35,7 +35,7 @@ def false_alarms(pair: Pair, scene: Scene, level: int, rng: np.random.Generator)
     astray = (overlaps(found.boxes, scene.objects).max(1, initial=0) < _NEAR) & ~inside(
         scene.ignored, *found.boxes.T[:2]
     )
-    found = found.take(np.flatnonzero(astray)[:_JUDGED])
+    found = found.take(np.flatnonzero(astray)[:_RESCORED])
     if not len(found.logits):
         return found.boxes
     belief = rescore(TorchNetwork(pair.second_stage), scene.pyramid, found, channels).logits.max(1)

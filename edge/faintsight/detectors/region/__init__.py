@@ -1,1 +1,1 @@
-"""Objects with a shape: one network proposes boxes over the whole frame, and a second judges each."""
+"""Objects with a shape: one network proposes boxes over the whole frame, and a second rescores each."""

@@ -20,7 +20,7 @@ class Bodies:
         self._person = names.index(PERSON) if PERSON in names else -1
 
     def joined(self, logits: Array) -> Array:
-        """(n, classes), in which the likelier kind of body has the odds of both."""
+        """(n, classes), in which the likelier kind of body has the logit of being either."""
         if len(self.classes) < 2:
             return logits
         person, animal = logits[:, self.classes].T

@@ -31,10 +31,16 @@ class Candidates(NamedTuple):
     """Of both networks together, for the likeliest class."""
     classes: Array
     context: Array
+    crowded: bool = False
+    """The cap on proposals cut some off."""
 
     @classmethod
     def joined(cls, parts: Sequence[Candidates]) -> Candidates:
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        *columns, crowded = zip(*parts, strict=True)
+        boxes, logits, classes, context = map(np.concatenate, columns)
+        return cls(boxes, logits, classes, context, any(crowded))
 
 
 _NONE = Candidates(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp), np.empty((0, CONTEXT), np.float32))
@@ -48,8 +54,6 @@ class TwoStages:
         self.bodies = Bodies(self._labels if self._weights.thermal else [])
         self._logits = math.log(settings.threshold / (1 - settings.threshold))
         self._cap = settings.max_proposals
-        self.crowded = False
-        """Set when the cap on proposals is passed."""
 
     def candidates(self, pyramid: Pyramid, zooms: Sequence[float] = (1.0,), ignore: Array | None = None) -> Candidates:
         """In the frame's pixels."""
@@ -79,14 +83,14 @@ class TwoStages:
             proposals = proposals.take(~masked(ignore, *centres))
         if not len(proposals.logits):
             return _NONE
-        self.crowded |= len(proposals.logits) > self._cap
+        crowded = len(proposals.logits) > self._cap
         proposals = proposals.take(slice(self._cap))
         boxes, logits = rescore(self._second_stage, pyramid, proposals, self._weights.channels)
         if logits.shape[1] != len(self._labels):
             raise InputError(self._name, f"lists {len(self._labels)} labels for {logits.shape[1]} classes", DAMAGED)
         logits = self.bodies.joined(logits)
         both = logits.max(1) + self._weights.proposers_say * proposals.logits
-        return Candidates(in_frame(boxes), both, logits.argmax(1), proposals.context)
+        return Candidates(in_frame(boxes), both, logits.argmax(1), proposals.context, crowded)
 
 
 def _handicap(boxes: Array) -> Array:

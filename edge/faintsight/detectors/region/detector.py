@@ -59,9 +59,8 @@ class RegionDetector:
         if self._weights.thermal:
             pyramid = in_focus(pyramid)
         find = partial(self._stages.candidates, zooms=self._zooms(frame), ignore=frame.ignore)
-        self._stages.crowded = False
         found, status = self._polarity.search(frame, pyramid, find) if self._polarity else (find(pyramid), Status.OK)
-        if self._stages.crowded and status == Status.OK:
+        if found.crowded and status == Status.OK:
             status = Status.CROWDED
         return Findings(self._merged(found, pyramid) if len(found.logits) else Detections(), status)
 

@@ -38,7 +38,7 @@ def zooms_for(shape: tuple[int, ...], metres_a_pixel: float | None) -> list[floa
 
 
 def closer_look(bodies: Array, logits: Array, pixels: int) -> float | None:
-    """The zoom for a second search, if the likely ones among these boxes are too small to be judged well."""
+    """The zoom for a second search, if the likely ones among these boxes are too small to be scored well."""
     likely = logits > _LIKELY
     if not likely.any() or pixels > _LARGEST_ENLARGED:
         return None

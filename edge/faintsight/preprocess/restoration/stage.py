@@ -43,7 +43,7 @@ class Restoration(Stage):
 
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self._name = bundle.name
-        self._thermal = bool(bundle.manifest.weights.get("thermal"))
+        self._thermal = bundle.manifest.thermal_only
         # Any other `region` bundle has learned its objects at the size of its user's own frames.
         self._shrinks = self._thermal or bundle.manifest.kind != "region"
         self._dark = settings.polarity == "dark"
@@ -52,10 +52,12 @@ class Restoration(Stage):
         self._cut, self._doubts = _Cut((0, 0, 0, 0), (0, 0)), 0
         self._colours: Colours | Palette = Colours.GREY
         self._overlay, self._logos = Overlay([], []), Logos()
+        self._text: Array | None = None
+        """The mask of the overlay's text."""
 
     @classmethod
     def of(cls, bundle: Bundle, settings: Settings) -> Restoration | None:
-        return cls(bundle, settings) if settings.restore and not bundle.manifest.weights.get("colour") else None
+        return cls(bundle, settings) if settings.restore and not bundle.manifest.uses_colour else None
 
     def apply(self, frame: Frame, report: Report) -> None:
         given = frame.pixels
@@ -96,7 +98,7 @@ class Restoration(Stage):
 
     def _look_at(self, picture: Array, goes_on: bool) -> None:
         self._colours = colours_of(picture)
-        self._overlay = Overlay([], [])
+        self._overlay, self._text = Overlay([], []), None
         # An overlay is drawn on 8 bits, for people to read.
         if picture.dtype != np.uint8 or (self._colours is Colours.PHOTO and self._thermal):
             return
@@ -105,6 +107,7 @@ class Restoration(Stage):
         if goes_on:
             self._logos.learn(ink)
             self._overlay.text.extend(self._logos.boxes)
+        self._text = self._overlay.mask(picture.shape)
 
     def _size_of(self, picture: Array) -> tuple[int, int]:
         own = picture.shape[1], picture.shape[0]
@@ -121,8 +124,8 @@ class Restoration(Stage):
         if self._overlay.text or self._overlay.symbols:
             self._say("leaving out burnt-in text and symbols")
             frame.pixels = self._overlay.painted_over(frame.pixels)
-        if (text := self._overlay.mask(frame.pixels.shape)) is not None:
-            frame.ignore = text if frame.ignore is None else frame.ignore | text
+        if self._text is not None:
+            frame.ignore = self._text if frame.ignore is None else frame.ignore | self._text
         if isinstance(self._colours, Palette):
             self._say("turning false colour back into warmth")
             frame.pixels = self._colours.warmth(frame.pixels)
