@@ -174,8 +174,8 @@ class Pipeline:
         frame, report = prepared.frame, prepared.report
         if prepared.change and self._sequence:
             prepared.pending = self._sequence.finish()
-        if searchable := prepared.for_detector():
-            report.detections, status = detect(searchable)
+        if prepared.searchable:
+            report.detections, status = detect(frame)
             if report.status == Status.OK:
                 report.status = Status.DAMAGED if frame.damaged else status
         prepared.searched = True

@@ -50,11 +50,9 @@ class Prepared:
     """What the detector still held of the sequence before."""
     searched: bool = False
 
-    def for_detector(self) -> Frame | None:
-        """None if it is not to be searched."""
-        if self.report.status == Status.NOT_THERMAL:
-            return None
-        return dataclasses.replace(self.frame, counts=None, unrestored=None)
+    @property
+    def searchable(self) -> bool:
+        return self.report.status != Status.NOT_THERMAL
 
 
 class Steps(Protocol):
@@ -90,10 +88,10 @@ class Searchers:
         return self.copies
 
     def slimmed(self, frame: Frame) -> Frame:
-        """The detector would make it grey too, but this leaves a third as much to send to another process."""
-        if frame.pixels.dtype == np.uint8 and not frame.interlaced and not self._bundle.manifest.uses_colour:
-            frame.pixels = to_grey(frame.pixels)
-        return frame
+        """With no more than the detector uses, since it is sent to another process."""
+        grey = frame.pixels.dtype == np.uint8 and not frame.interlaced and not self._bundle.manifest.uses_colour
+        pixels = to_grey(frame.pixels) if grey else frame.pixels
+        return dataclasses.replace(frame, pixels=pixels, counts=None, unrestored=None)
 
 
 def of_images(steps: Steps, images: Iterable[Array | Frame]) -> Reports:
@@ -166,8 +164,7 @@ def _shared_out(
     unsearched.set_result(Answer(None))
 
     def start(prepared: Prepared) -> Future[Answer]:
-        frame = prepared.for_detector()
-        return copies.start(searchers.slimmed(frame), backlog) if frame else unsearched
+        return copies.start(searchers.slimmed(prepared.frame), backlog) if prepared.searchable else unsearched
 
     # OpenCV's idle threads spin, on the cores that the copies need.
     cv2.setNumThreads(1)

@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from functools import partial
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -42,7 +41,7 @@ def in_order(
     """Like `map`, with `function` on other threads. `next_due` is as for `started_ahead`."""
     pool, in_hand = ThreadPoolExecutor(threads, "worker"), max(threads - 1, 1) if next_due else threads + 2
     try:
-        for _, future in started_ahead(partial(pool.submit, function), items, in_hand, next_due):
+        for _, future in started_ahead(lambda item: pool.submit(function, item), items, in_hand, next_due):
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -21,7 +21,7 @@ from faintsight.settings import Settings
 IF_NO_DEFECT = "if_no_defect"
 """A column that a detector may add: the score of a detection that proves to be no defect of the sensor."""
 LEAST_SPECK = 0.25
-"""A detector that adds it hands on all that have this much there, whatever the threshold."""
+"""In a sequence, a detector that adds it hands on all that have this much there, whatever the threshold."""
 
 
 class Findings(NamedTuple):

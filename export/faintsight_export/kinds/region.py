@@ -58,7 +58,7 @@ def _typical_inputs(frozen: Bundle, samples: list[Array]) -> tuple[list[dict[str
     weights, settings = frozen.weights(RegionWeights), settings_for(frozen)
     networks = Networks(frozen, settings)
     search = Search(networks, weights.channels, weights.levels)
-    tiles, feeds = [], []
+    tiles, feeds = [], list[dict[str, Array]]()
     for pixels, flipped in itertools.product(samples, {False, weights.thermal}):
         pyramid = Pyramid.of(pixels, weights.colour, (settings.polarity == "dark") != flipped)
         tiles.append({"tile": pyramid.window(0, 0, 0, np.empty((weights.channels, *USUAL_TILE), np.float32))[None]})

@@ -9,7 +9,7 @@ from faintsight.core.report import Status
 from faintsight.core.scaling import to_grey
 from faintsight.detectors import IF_NO_DEFECT, LEAST_SPECK, Findings
 from faintsight.detectors.point.proposer import FilterWeights
-from faintsight.detectors.point.search import Search
+from faintsight.detectors.point.search import Search, least_logit
 from faintsight.detectors.point.second_stage import SecondStage
 from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import NetworkLoader
@@ -26,13 +26,16 @@ class PointDetector:
 
     def __init__(self, weights: FilterWeights, second: SecondStage | None, label: str, settings: Settings) -> None:
         min_score, self._label = settings.min_score or 0.0, label
-        self._search = Search(weights, second, settings, min(min_score, LEAST_SPECK) if second else min_score)
+        self._search = Search(weights, second, settings)
+        self._least_in_a_still = least_logit(min_score)
+        self._least_in_a_sequence = least_logit(min(min_score, LEAST_SPECK) if second else min_score)
 
     def forgets(self, timed: bool) -> bool:
         return True
 
     def detect(self, frame: Frame) -> Findings:
-        x, y, w, h, scnr, logit, lift, _ = self._search.candidates(to_grey(frame.pixels), frame.ignore)
+        least = self._least_in_a_sequence if frame.t else self._least_in_a_still
+        x, y, w, h, scnr, logit, lift, _ = self._search.candidates(to_grey(frame.pixels), frame.ignore, least)
         found = Detections(
             x, y, w, h, score_of(logit), self._label, scnr=scnr, **{IF_NO_DEFECT: score_of(logit + lift)}
         )

@@ -50,25 +50,27 @@ class Candidates(NamedTuple):
         return Candidates(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-class Search:
-    """Candidates that cannot reach `min_score`, even with their lift, are left out."""
+def least_logit(min_score: float) -> float:
+    """Nothing below it gets that score, not even by being rounded."""
+    return float(logit_of(np.array(min_score - 10.0**-SCORE_DECIMALS))) if min_score else -math.inf
 
-    def __init__(
-        self, weights: FilterWeights, second: SecondStage | None, settings: Settings, min_score: float
-    ) -> None:
+
+class Search:
+    def __init__(self, weights: FilterWeights, second: SecondStage | None, settings: Settings) -> None:
         self._proposer = Proposer(weights, settings.point.threshold)
         self._gate, self._cap = weights.gate, settings.point.max_proposals
         # One object can peak on every level.
         self._most_peaks = LEVELS * self._cap + 1
         self._second, self._signs = second, _SIGNS[settings.polarity or "bright"]
-        # A score may reach the threshold by being rounded.
-        self._least_logit = float(logit_of(np.array(min_score - 10.0**-SCORE_DECIMALS))) if min_score else -math.inf
         self._found_logit = float(logit_of(np.clip(settings.min_score or 0.0, *_WORTH_GOING_ON)))
         self.crowded = False
         """Whether the cap cut some of the last frame's candidates off."""
 
-    def candidates(self, grey: Array, ignore: Array | None, expected: Array | None = None) -> Candidates:
-        """Rows of `expected` begin with x, y, reach and sign. The best peak there is scored, whatever its rank."""
+    def candidates(self, grey: Array, ignore: Array | None, least: float, expected: Array | None = None) -> Candidates:
+        """Those whose logit reaches `least`, if only with its lift.
+
+        Rows of `expected` begin with x, y, reach and sign. The best peak there is scored, whatever its rank.
+        """
         found: list[Candidate] = []
         self.crowded = False
         for sign in self._signs:
@@ -77,17 +79,18 @@ class Search:
             else:
                 every = self._proposer.propose_opposite(ignore)
             places = None if expected is None else expected[expected[:, 3] == sign]
-            for candidate in self._verified(every, self._second, places) if self._second else self._ranked(every):
+            some = self._verified(every, self._second, least, places) if self._second else self._ranked(every, least)
+            for candidate in some:
                 candidate.sign = sign
-                found.append(candidate)
+            found += some
         if len(self._signs) > 1:
             # A sharpened bright object has a dark halo, and the reverse: the better of the two stays.
             found.sort(key=lambda candidate: -candidate.logit - candidate.lift)
             found = _apart(found, lambda size: size / 2 + 1)
         return Candidates.of(found)
 
-    def _ranked(self, every: Proposals) -> list[Candidate]:
-        passing = int(np.count_nonzero(every.logits >= self._least_logit))
+    def _ranked(self, every: Proposals, least: float) -> list[Candidate]:
+        passing = int(np.count_nonzero(every.logits >= least))
         best = every.best(min(passing, self._most_peaks))
         self.crowded |= len(best.logits) > self._cap
         peaks, _, logits = best.take(slice(self._cap))
@@ -100,7 +103,7 @@ class Search:
         # Peaks of different levels can lead to the same object.
         return _apart(found, _reach)
 
-    def _verified(self, every: Proposals, second: SecondStage, expected: Array | None) -> list[Candidate]:
+    def _verified(self, every: Proposals, second: SecondStage, least: float, expected: Array | None) -> list[Candidate]:
         """Rescores the shortlist, and goes on down the ranking for as long as the verifier keeps finding objects."""
         pyramid = self._proposer.pyramid
         ranked = self._proposer.shortlist(every, self._most_peaks)
@@ -119,7 +122,7 @@ class Search:
         # Several proposals can lead to the same object.
         found = _apart(sorted(found, key=lambda candidate: -candidate.logit), _reach)
         weigh_look_alikes(found)
-        return [self._measured(each) for each in found if each.logit + each.lift >= self._least_logit]
+        return [self._measured(each) for each in found if each.logit + each.lift >= least]
 
     def _still_finding(self, found: list[Candidate]) -> bool:
         """Whether the lowest-ranked of those scored still hold objects, as in a field of faint stars."""

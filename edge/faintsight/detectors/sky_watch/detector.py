@@ -15,7 +15,7 @@ from faintsight.detectors.point.detector import VERIFIER, trusts_specks
 from faintsight.detectors.point.proposer import FilterWeights
 from faintsight.detectors.point.search import Search
 from faintsight.detectors.point.second_stage import SecondStage
-from faintsight.detectors.sky_watch.joining import LAG_SECONDS, Joiner
+from faintsight.detectors.sky_watch.joining import HOPELESS, LAG_SECONDS, Joiner
 from faintsight.detectors.sky_watch.zoom import with_large_objects
 from faintsight.detectors.transient.detector import TransientDetector
 from faintsight.detectors.transient.weights import Weights
@@ -26,8 +26,6 @@ from faintsight.settings import Settings
 KIND, METHOD = "sky-watch", "paths"
 
 _EVEN = 0.5
-_HOPELESS = 0.005
-"""No path could raise a candidate with a lower score to an even chance."""
 
 
 class JoinedWeights(msgspec.Struct, frozen=True):
@@ -43,8 +41,8 @@ class SkyWatch:
     def __init__(self, weights: JoinedWeights, second: SecondStage, label: str, settings: Settings) -> None:
         self._label, self._min_score = label, settings.min_score or 0.0
         even = replace(settings, min_score=_EVEN, polarity=settings.polarity or "both")
-        self._points = Search(weights.point, second, even, _HOPELESS)
-        self._far_points = Search(weights.point, second, replace(even, polarity="bright"), _HOPELESS)
+        self._points = Search(weights.point, second, even)
+        self._far_points = Search(weights.point, second, replace(even, polarity="bright"))
         self._movers = TransientDetector(weights.transient, label, replace(even, min_score=min(self._min_score, _EVEN)))
         self._rate, self._delay = 1.0, 0.0
         self._joiner: Joiner | None = None
@@ -66,7 +64,7 @@ class SkyWatch:
             self._rate, grey.shape, 2 * self._delay, self._label, self._min_score
         )
         expected = joiner.begin(view)
-        points = self._points.candidates(grey, frame.ignore, expected)
+        points = self._points.candidates(grey, frame.ignore, HOPELESS, expected)
         joiner.add_points(with_large_objects(points, grey, expected, self._far_points))
         joiner.add_movers(movers)
         return Findings(joiner.release() or self._nothing, self._status(status))

@@ -15,7 +15,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.detections import Detections, logit_of, score_of
 from faintsight.core.geometry import IDENTITY
 from faintsight.core.view import View
-from faintsight.detectors.point.search import Candidates
+from faintsight.detectors.point.search import Candidates, least_logit
 from faintsight.detectors.sky_watch.evidence import Evidence, lone_mover, lone_point
 from faintsight.settings.track import TrackSettings
 from faintsight.tracking import travel
@@ -24,6 +24,8 @@ from faintsight.tracking.filters import VELOCITY, Seen
 from faintsight.tracking.tracker import ID, Tracker
 
 LAG_SECONDS = 0.5
+HOPELESS = least_logit(0.005)
+"""No path could raise a candidate with a lower logit to an even chance."""
 _OTHER_POLARITY = 100.0
 _WORTH_LOOKING = -2.0
 """From this logit, `point` is told where to expect a path."""

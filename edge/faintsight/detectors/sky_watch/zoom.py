@@ -7,6 +7,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.detectors.point.search import Candidates, Search
+from faintsight.detectors.sky_watch.joining import HOPELESS
 
 _LARGE, _SHOWN_SIZE = 14.0, 8.0
 """Pixels across: an object of more than the first is shrunk to the second."""
@@ -33,7 +34,7 @@ def _from_afar(grey: Array, x: float, y: float, sign: float, size: float, search
         return None
     small = cv2.resize(sign * part, None, fx=1 / zoom, fy=1 / zoom, interpolation=cv2.INTER_AREA)
     across, down = (x - left + 0.5) / zoom - 0.5, (y - top + 0.5) / zoom - 0.5
-    seen = search.candidates(small, None, np.array([[across, down, _SHOWN_SIZE / 2, 1]]))
+    seen = search.candidates(small, None, HOPELESS, np.array([[across, down, _SHOWN_SIZE / 2, 1]]))
     (near,) = (np.hypot(seen.x - across, seen.y - down) < _SHOWN_SIZE / 2).nonzero()
     if not len(near):
         return None
