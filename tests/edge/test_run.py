@@ -155,3 +155,11 @@ def test_running_out_of_memory_is_one_line(cli, monkeypatch, allocate):
     cli("run", "point", "a.png").refused("a.png", "out of memory")
     monkeypatch.setattr(cv2, "imdecode", allocate)
     cli("run", "point", "a.png").refused("a.png", "out of memory")
+
+
+def test_a_plain_run_loads_neither_the_link_nor_the_maps_nor_other_readers(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), scene()[0])
+    code = "import sys; from faintsight.cli.main import main; main(['run', 'point', 'a.png']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path).stdout.split()
+    unwanted = {"faintsight.link", "faintsight.mapping.search", "av", "bs4", "imagesize", "PIL", "shapely", "tifffile"}
+    assert "onnxruntime" in loaded and unwanted.isdisjoint(loaded)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn, cast
 
+from faintsight.core.collector import collector_paused
 from faintsight.core.discovery import parts_of
 from faintsight.core.errors import InputError, log, memory_for, printable
 from faintsight.core.redaction import redact
@@ -51,12 +53,17 @@ class _Messages(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    if words[0] in parts_of(_COMMANDS) and "numpy" not in sys.modules:
+    fresh = words[0] in parts_of(_COMMANDS) and "numpy" not in sys.modules
+    if fresh:
         # These commands have threads of their own. OpenBLAS's would spin on every core, from the moment it is loaded.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     def command() -> int | None:
-        arguments = _parser(words[0]).parse_args(words)
+        with collector_paused():
+            arguments = _parser(words[0]).parse_args(words)
+            if fresh:
+                # What was imported stays for good, so the garbage collector need not walk it, now or at the exit.
+                gc.freeze()
         return cast(int | None, arguments.handler(arguments))
 
     return guarded(command)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.collector import collector_paused
 from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.files import pictures
@@ -82,22 +81,10 @@ class Part:
         )
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Labels are a great many small objects without cycles, which the garbage collector would walk again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
 class Dataset:
     """Labels are read and checked when it is made. Frames are read, at their own depth, each time it is iterated."""
 
-    @_collector_paused()
+    @collector_paused()
     def __init__(self, spec: str | Path, options: LabelOptions | None = None, *, lenient: bool = False) -> None:
         """With `lenient`, a clip that cannot be opened is refused only when it is read."""
         self.path, self._options = Path(spec), options or LabelOptions()
