@@ -2,6 +2,8 @@ import csv
 import json
 import resource
 import signal
+import subprocess
+import sys
 import time
 
 import cv2

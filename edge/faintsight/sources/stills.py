@@ -14,7 +14,6 @@ from faintsight.files import fits, tiff
 from faintsight.files.folders import name_of
 from faintsight.files.pictures import read_tagged
 from faintsight.files.radiometric import read_counts
-from faintsight.geo.photo import read_photo_pose
 from faintsight.sources.base import Source
 
 
@@ -75,6 +74,8 @@ def _still(path: Path, name: str) -> Frame:
     pixels, tagged = read_tagged(path)
     frame = Frame(pixels, name=name, path=path)
     if tagged:
+        from faintsight.geo.photo import read_photo_pose
+
         frame.pose, frame.utc = read_photo_pose(path)
         frame.counts = read_counts(path, pixels)
     return frame

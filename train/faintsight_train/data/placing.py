@@ -112,7 +112,7 @@ def _place(picture: Path, annotation: Annotation, header: Header, stored: bool, 
     """Returns the boxes in pixels that lost more than half of a side to the edge."""
     width, height = _size(header, stored)
     if annotation.size and annotation.size not in (_size(header, annotation.drawn), _size(header, False)):
-        cause = "the labels are for {:g}x{:g}, but {} is {}x{}".format(*annotation.size, picture.name, width, height)
+        cause = "the labels are for {:g}x{:g}".format(*annotation.size) + f", but {picture.name} is {width}x{height}"
         raise InputError(
             annotation.place, cause, "give the picture that was labelled, or correct the size and the boxes"
         )
