@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import faintsight
 from faintsight import Frame
 from faintsight.app.check import verify
-from faintsight.core.boxes import overlaps, suppress_boxes
+from faintsight.core.boxes import overlaps, same_pairs, suppress_boxes
 from faintsight.core.pose import Pose
 from faintsight.detectors.region.bodies import Bodies
 from faintsight.detectors.region.dead_pixels import repaired
@@ -125,6 +125,13 @@ def test_suppression_keeps_neighbours():
     assert overlaps(boxes[:1], boxes)[0] == pytest.approx([1, 7 / 9, 1 / 7, 0])
     assert suppress_boxes(boxes, 0.5).tolist() == [0, 2, 3]
     assert suppress_boxes(boxes[:0], 0.5).tolist() == []
+
+
+@pytest.mark.parametrize("count", [0, 1, 400])
+def test_the_sweep_finds_every_overlapping_pair(count):
+    boxes = np.random.default_rng(0).uniform((0, 0, 0, 0), (200, 100, 40, 40), (count, 4)).round()
+    wanted = np.argwhere(np.triu(overlaps(boxes, boxes) > 0.3, 1)).tolist()
+    assert sorted(np.sort(same_pairs(boxes, 0.3).T).tolist()) == wanted
 
 
 def test_a_part_of_a_body_is_not_another_body():

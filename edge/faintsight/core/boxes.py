@@ -39,10 +39,8 @@ def window(x: float, y: float, side: int, shape: tuple[int, ...]) -> tuple[int, 
 
 
 def shared_areas(a: Array, b: Array) -> Array:
-    one, other = corners(a).T[:, :, None], corners(b).T[:, None]
-    sides = np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0)
-    areas: Array = sides[0] * sides[1]
-    return areas
+    """As (len(a), len(b))."""
+    return _shared_areas(corners(a).T[:, :, None], corners(b).T[:, None])
 
 
 def overlaps(a: Array, b: Array) -> Array:
@@ -52,10 +50,40 @@ def overlaps(a: Array, b: Array) -> Array:
     return ratios
 
 
+def touching(boxes: Array) -> tuple[Array, Array, Array]:
+    """The indices of every two boxes that overlap, each pair once, and the area that they share.
+
+    A sweep from left to right finds them, so the time is not quadratic.
+    """
+    sides = corners(boxes).T
+    order, numbers = sides[0].argsort(), np.arange(len(boxes))
+    stops = np.maximum(sides[0, order].searchsorted(sides[2, order]), numbers + 1)
+    counts = stops - numbers - 1
+    first = numbers.repeat(counts)
+    one, other = order[first], order[np.arange(len(first)) + (stops - counts.cumsum())[first]]
+    shared = _shared_areas(sides[:, one], sides[:, other])
+    (pairs,) = shared.nonzero()
+    return one[pairs], other[pairs], shared[pairs]
+
+
+def _shared_areas(one: Array, other: Array) -> Array:
+    """Of boxes whose `corners` lie along the first axis."""
+    sides = np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0)
+    areas: Array = sides[0] * sides[1]
+    return areas
+
+
+def same_pairs(boxes: Array, threshold: float) -> Array:
+    """(2, n): the indices of every two boxes whose IoU exceeds `threshold`."""
+    one, other, shared = touching(boxes)
+    areas = boxes[:, 2] * boxes[:, 3]
+    return np.array([one, other]).compress(shared > threshold * (areas[one] + areas[other] - shared), axis=1)
+
+
 def suppress_boxes(boxes: Array, threshold: float) -> Array:
     """NMS of boxes that are given best first. Returns the indices of those kept; `threshold` is an IoU."""
     rectangles = boxes.astype(np.float64)
     rectangles[:, :2] -= rectangles[:, 2:] / 2
     ranks = np.arange(len(boxes), 0, -1, dtype=np.float32)
-    kept = cv2.dnn.NMSBoxes(rectangles, ranks, 0.0, threshold)  # type: ignore[arg-type]
+    kept = cv2.dnn.NMSBoxes(rectangles.tolist(), ranks, 0.0, threshold)  # type: ignore[arg-type]
     return np.asarray(kept, np.intp).ravel()

@@ -24,8 +24,8 @@ _BATCH = 4
 _STORED_SCENE = Scene(width=160, height=120, frames=1, objects=4, snr=20.0, clutter=60.0)
 _TYPICAL_SCENES = [Scene(width=320, height=256, frames=1, objects=4, snr=snr, clutter=60.0) for snr in (8, 12, 20, 100)]
 _PEAKS_A_FRAME = 48
-_IN_FLOAT = ["/Add", "/near.0/", "/wide.0/", "/context/", "/head.3/"]
-"""A layer with one input channel is slower in int8, and the outputs need finer steps."""
+_IN_FLOAT = ["/Add", "/near/near.0/", "/wide/wide.0/"]
+"""A layer with one input channel is slower in int8."""
 
 
 def freeze(model: Model) -> Bundle:

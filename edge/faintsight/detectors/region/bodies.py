@@ -23,7 +23,7 @@ class Bodies:
         """(n, classes), in which the likelier kind of body has the logit of being either."""
         if len(self.classes) < 2:
             return logits
-        person, animal = logits[:, self.classes].T
+        person, animal = logits[:, self.classes[0]], logits[:, self.classes[1]]
         either, is_animal = np.logaddexp(person, animal), animal > person + _DOUBT
         joined = logits.copy()
         joined[:, self.classes[0]] = np.where(is_animal, -np.inf, either)

@@ -10,6 +10,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.boxes import clipped, scaled
+from faintsight.core.detections import score_of
 from faintsight.core.errors import InputError
 from faintsight.detectors.region.bodies import Bodies
 from faintsight.detectors.region.proposals import CONTEXT
@@ -60,11 +61,11 @@ class TwoStages:
         found = Candidates.joined([self._look(pyramid, zoom, ignore) for zoom in zooms])
         if not (people := self.bodies.people(found.classes)).any():
             return found
-        boxes, logits = found.boxes[people], found.logits[people]
+        boxes, scores = found.boxes[people], score_of(found.logits[people])
         looks, zoom = [found], max(zooms)
-        if zoom == 1 and (closer := closer_look(boxes, logits, pyramid.width * pyramid.height)):
+        if zoom == 1 and (closer := closer_look(boxes, scores, pyramid.width * pyramid.height)):
             looks.append(self._look(pyramid, zoom := closer, ignore))
-        if lie_across(boxes, logits):
+        if lie_across(boxes, scores):
             looks += [self._look(pyramid, zoom, ignore, clockwise) for clockwise in (True, False)]
         return Candidates.joined(looks)
 

@@ -34,7 +34,8 @@ def _sharpness(grey: Array, scale: Scale) -> float:
     fine = coarse = 1e-12
     for lines in grey, grey.T:
         some = normalise(np.ascontiguousarray(lines[:: len(lines) // _LINES + 1]), scale).clip(-_LIMIT, _LIMIT)
-        twice = 2 * some[:, 4:-4]
-        fine += float(np.square(twice - some[:, 2:-6] - some[:, 6:-2]).sum())
-        coarse += float(np.square(twice - some[:, :-8] - some[:, 8:]).sum())
+        if some.shape[1] > 8:
+            twice = 2 * some[:, 4:-4]
+            fine += cv2.norm(twice, some[:, 2:-6] + some[:, 6:-2], cv2.NORM_L2SQR)
+            coarse += cv2.norm(twice, some[:, :-8] + some[:, 8:], cv2.NORM_L2SQR)
     return fine / coarse

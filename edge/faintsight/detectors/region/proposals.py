@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.boxes import suppress_boxes
+from faintsight.core.boxes import same_pairs, suppress_boxes
 
 CELL = 4
 """Pixels between the positions of the proposer's maps. Its features have half as many each way."""
@@ -34,6 +35,17 @@ class Proposals(NamedTuple):
         order = np.argsort(-self.logits, kind="stable")
         return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
 
+    @classmethod
+    def merged(cls, parts: Sequence[Proposals]) -> Proposals:
+        """`distinct`, for parts that each are so already. Only the few that repeat another's need comparing."""
+        if len(parts) == 1:
+            return parts[0]
+        every = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        every = every.take(np.argsort(-every.logits, kind="stable"))
+        repeated, kept = np.unique(same_pairs(every.boxes, _SAME_PROPOSAL)), np.ones(len(every.logits), bool)
+        kept[np.delete(repeated, suppress_boxes(every.boxes[repeated], _SAME_PROPOSAL))] = False
+        return every.take(kept)
+
 
 def cells_above(maps: Array, logits: float, most: int | None = None) -> tuple[Array, Array]:
     """Their rows and columns. With `most`, only so many of the best."""
@@ -45,11 +57,14 @@ def cells_above(maps: Array, logits: float, most: int | None = None) -> tuple[Ar
 
 def read_cells(maps: Array, features: Array, row: Array, column: Array) -> Proposals:
     """The five maps hold the logits, the centre's offset in cells, and the logs of width and height."""
-    values = maps[:, row, column].T.astype(np.float64)
-    sizes = USUAL_SIDE * np.exp(values[:, 3:].clip(-_LARGEST_LOG, _LARGEST_LOG))
-    boxes = np.concatenate([(np.stack([column, row], axis=1) + 0.5 + values[:, 1:3]) * CELL - 0.5, sizes], axis=1)
+    values = maps[:, row, column].astype(np.float64)
+    values[1] += column
+    values[2] += row
+    values[1:3] = (values[1:3] + 0.5) * CELL - 0.5
+    values[3:] = USUAL_SIDE * np.exp(np.minimum(np.maximum(values[3:], -_LARGEST_LOG), _LARGEST_LOG))
+    boxes = np.ascontiguousarray(values[1:].T)
     context = np.concatenate([features[:, row // 2, column // 2].T, size_context(boxes)], axis=1)
-    return Proposals(boxes, values[:, 0], context)
+    return Proposals(boxes, values[0], context)
 
 
 def size_context(boxes: Array) -> Array:

@@ -39,7 +39,7 @@ class Search:
     def propose(self, pyramid: Pyramid, logits: float, most_cells: int | None = None) -> Proposals:
         """All with more than these logits, best first. `most_cells` limits what is read from each tile."""
         parts = [part for level in range(self._levels) for part in self._search(pyramid, level, logits, most_cells)]
-        return parts[0] if len(parts) == 1 else Proposals(*map(np.concatenate, zip(*parts, strict=True))).distinct()
+        return Proposals.merged(parts)
 
     def _search(self, pyramid: Pyramid, level: int, logits: float, most_cells: int | None) -> Iterator[Proposals]:
         halvings = level * HALVINGS_A_LEVEL
@@ -61,6 +61,8 @@ class Search:
 def in_frame(found: Proposals, left: int, top: int, level: int) -> Proposals:
     """The distinct proposals of a tile that its level answers for, in the frame's own pixels."""
     found = found.distinct()
+    if not (left or top or level):
+        return found
     if level:
         found = found.take(found.boxes[:, 2:].max(1) >= SMALLEST_ON_COARSE)
     shifted = found.boxes + np.array([left + 0.5, top + 0.5, 0, 0])

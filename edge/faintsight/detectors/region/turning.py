@@ -6,17 +6,15 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.detections import score_of
 from faintsight.detectors.region.pyramid import Pyramid
 
-_LIKELY, _WIDE = -1.0, 0.15
-"""Logits, and the logarithm of a box's width over its height."""
+_LIKELY, _WIDE = 0.271, 0.15
+"""A score, and the logarithm of a box's width over its height."""
 
 
-def lie_across(boxes: Array, logits: Array) -> bool:
-    """Whether the likely ones are mostly wider than tall, as from a camera on its side."""
-    likely = logits > _LIKELY
-    return bool(score_of(logits[likely]) @ (np.log(boxes[likely, 2] / boxes[likely, 3]) - _WIDE) > 0)
+def lie_across(people: Array, scores: Array) -> bool:
+    """Whether the likely ones among these boxes are mostly wider than tall, as from a camera on its side."""
+    return bool((scores * (scores > _LIKELY)) @ (np.log(people[:, 2] / people[:, 3]) - _WIDE) > 0)
 
 
 def turned(pyramid: Pyramid, clockwise: bool) -> Pyramid:

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.detections import score_of
 from faintsight.detectors.region.pyramid import Pyramid
 from faintsight.detectors.region.search import USUAL_TILE
 
@@ -17,8 +16,7 @@ _LEAST, _MOST = 0.125, 2.4
 """At the most, a frame of 160x120 just fills the smallest tile."""
 _WORTH_IT, _MOST_ENLARGED = 1.4, 3.0
 _LARGEST_ENLARGED = 1280 * 1024
-_LIKELY = -1.5
-"""Logits."""
+_LIKELY = 0.1875
 
 
 def zooms_for(shape: tuple[int, ...], metres_a_pixel: float | None) -> list[float]:
@@ -37,13 +35,13 @@ def zooms_for(shape: tuple[int, ...], metres_a_pixel: float | None) -> list[floa
     return [1.0, width / max(shape)] if _WORTH_IT <= max(shape) / width <= _MOST_ENLARGED else [1.0]
 
 
-def closer_look(bodies: Array, logits: Array, pixels: int) -> float | None:
+def closer_look(people: Array, scores: Array, pixels: int) -> float | None:
     """The zoom for a second search, if the likely ones among these boxes are too small to be scored well."""
-    likely = logits > _LIKELY
-    if not likely.any() or pixels > _LARGEST_ENLARGED:
+    weights = scores * (scores > _LIKELY)
+    if pixels > _LARGEST_ENLARGED or not (total := weights.sum()):
         return None
-    length = np.average(bodies[likely, 2:].max(1), weights=score_of(logits[likely]))
-    return float(min(_BEST_SMALL / length, _MOST)) if length < _SMALLEST else None
+    length = float(weights @ np.maximum(people[:, 2], people[:, 3]) / total)
+    return min(_BEST_SMALL / length, _MOST) if length < _SMALLEST else None
 
 
 def zoomed(pyramid: Pyramid, zoom: float) -> tuple[Pyramid, Array]:

@@ -18,6 +18,7 @@ _LINE_HEIGHTS = (7, 0.07)
 """In pixels, and as a share of the picture's longer side."""
 _SHORTEST_ARM, _SHORTEST_RETICLE = 13, 6
 _STEEP, _FEWEST_STEPS, _BAND_MARGIN = 65, 6, 14
+_SEARCHED_SIDE = 1280
 _RIM = 3
 """For an outline, and for a codec's ringing."""
 
@@ -53,6 +54,21 @@ def area_of(box: Box) -> tuple[slice, slice]:
 
 def find_overlay(plane: Array) -> Overlay:
     """`plane` is uint8, and ink is bright in it."""
+    if (step := max(plane.shape) // _SEARCHED_SIDE) < 2:
+        return _overlay_in(plane)
+    # An overlay grows with its picture, so a large one has pixels to spare.
+    text, symbols = _overlay_in(np.ascontiguousarray(plane[step - 1 :: step, step - 1 :: step]))
+
+    def enlarged(box: Box) -> Box:
+        return step * box[0], step * box[1], step * box[2], step * box[3]
+
+    return Overlay(
+        [enlarged(box) for box in text],
+        [(enlarged(box), strokes.repeat(step, 0).repeat(step, 1)) for box, strokes in symbols],
+    )
+
+
+def _overlay_in(plane: Array) -> Overlay:
     unit = max(round(max(plane.shape) / 640), 1)
     symbols, sure, doubtful = list[tuple[Box, Array]](), list[Box](), list[Box]()
     for top, bottom in _bands_with_drawn_edges(plane, unit):
