@@ -13,9 +13,10 @@ from faintsight.core.arrays import Array
 from faintsight.core.errors import InputError, log
 from faintsight.core.frame import Frame
 from faintsight.core.progress import tracked
-from faintsight.detectors.transient.background import UNIT, WARM_UP, Background, Scratch
+from faintsight.detectors.transient.background import UNIT, WARM_UP, Background
 from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import DEPTH
+from faintsight.detectors.transient.scratch import Scratch
 from faintsight.detectors.transient.spot import SpotFilter, Step
 from faintsight.detectors.transient.weights import KernelWeights, Weights
 from faintsight.models.bundle import Bundle, Card, Manifest

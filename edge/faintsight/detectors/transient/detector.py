@@ -8,12 +8,12 @@ from faintsight.core.frame import Frame
 from faintsight.core.report import Status
 from faintsight.core.view import View
 from faintsight.detectors import Findings, Schedule
-from faintsight.detectors.transient.background import Scratch
 from faintsight.detectors.transient.bank import BankMethod
 from faintsight.detectors.transient.deduplication import Deduplicator
 from faintsight.detectors.transient.kernel import KernelMethod
 from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import Band, Plan, plan_for
+from faintsight.detectors.transient.scratch import Scratch
 from faintsight.detectors.transient.sighting import Method, Scoring, Sighting
 from faintsight.detectors.transient.spot import SpotFilter, Step
 from faintsight.detectors.transient.tier import Tier

@@ -21,6 +21,13 @@ _LIKENESS = 0.3
 """The correlation between the noise of neighbouring nodes, where they are two pixels apart."""
 
 
+class Probe:
+    """Places to read along any path: for each, its lag and its offset in x and y (2, places) from the path."""
+
+    def __init__(self, lags: Array, offsets: Array) -> None:
+        self.lags, self.offsets = lags, offsets
+
+
 class History:
     """Maps stay in the reference that they were made in. Everything is listed newest first.
 
@@ -39,7 +46,8 @@ class History:
         """From the reference to that of each map."""
         self._unmoved = DEPTH
         """So many of the newest poses are the identity."""
-        self._known_factors: Array | None = None
+        self._known_factors: dict[Probe | None, Array] = {}
+        """They hold while the ages and the poses stay the same."""
         self.times: Array = np.empty(0)
         self.ages: Array = np.empty(0, np.float32)
         """In steps. Dropped frames leave gaps."""
@@ -63,15 +71,15 @@ class History:
         ages = (np.rint((t - times) * (_TICKS / self.seconds)) / _TICKS).astype(np.float32)
         if self._unmoved < DEPTH:
             self._poses = np.concatenate([IDENTITY[None], self._poses[:-1]])
-            self._unmoved, self._known_factors = self._unmoved + 1, None
+            self._unmoved, self._known_factors = self._unmoved + 1, {}
         elif ages.tobytes() != self.ages.tobytes():
-            self._known_factors = None
+            self._known_factors = {}
         self.times, self.ages, self._newest = times, ages, (self._newest - 1) % DEPTH
         self._corners = self._ring[:, self._newest : self._newest + len(times)]
         return self.map(0)
 
     def move(self, matrix: Array) -> None:
-        self._poses, self._unmoved, self._known_factors = self._poses @ matrix, 0, None
+        self._poses, self._unmoved, self._known_factors = self._poses @ matrix, 0, {}
 
     def map(self, lag: int) -> Array:
         (left, top), (height, width) = map(int, self._corners[:, lag].tolist()), self.lattice.shape
@@ -84,20 +92,18 @@ class History:
         pose = self.lattice.in_nodes(self._poses[lag])
         return resampled(self.map(lag).view(np.uint8), pose, cv2.INTER_NEAREST).view(np.int8)
 
-    def along(self, terms: Array, offsets: Array, first: int = 0) -> Array:
-        """(lags, variants, n): counts of `UNIT` along paths (n, 3, 2), each moved by `offsets` (2, lags, variants).
+    def along(self, terms: Array, probe: Probe) -> Array:
+        """(places, n): counts of `UNIT` along paths (n, 3, 2).
 
-        The lags start at `first`. Beyond the edge it may read unrelated noise, which is good enough for searching.
+        Beyond the edge it may read unrelated noise, which is good enough for searching.
         """
-        _, count, variants = offsets.shape
-        lags = slice(first, first + count)
-        # A place on the sheet is linear in the path's six terms, so one product gives them all.
-        factors = self._factors()[:, :, lags, None].repeat(variants, axis=3)
-        factors[-1] += offsets / self.lattice.pitch + self._corners[:, lags, None]
-        padded = np.empty((len(terms), 7), np.float32)
-        padded[:, :6], padded[:, 6] = terms.reshape(-1, 6), 1
-        x, y = (factors.reshape(7, -1).T @ padded.T).reshape(2, -1, len(terms))
-        return self._read(x, y).reshape(count, variants, -1)
+        # A place on the sheet is linear in a path's six terms and the tile's corner, so one product gives them all.
+        factors = self._factors(probe)
+        self._corners.take(probe.lags, 1, factors[-1], "clip")
+        padded = np.ones((len(terms), 8), np.float32)
+        padded[:, :6] = terms.reshape(-1, 6)
+        places = factors.reshape(8, -1).T @ padded.T
+        return self._read(places[: len(probe.lags)], places[len(probe.lags) :])
 
     def values(self, points: Array, first: int = 0) -> Array:
         """Deviations at points (..., lags, 2) of the reference; 0 beyond the edge. The lags start at `first`."""
@@ -113,19 +119,24 @@ class History:
         x, y = np.rint(x)[:, None] + across, np.rint(y)[:, None] + down
         return self._deviations(x - width * np.floor(x / width), y - height * np.floor(y / height), 0)
 
-    def _factors(self) -> Array:
-        """(7, 2, lags): what each term of a path, and last a constant, adds to x and y in each map."""
-        if self._known_factors is None:
-            poses = self._poses[: len(self), :2].T / self.lattice.pitch
-            linear = (self.ages**_POWERS)[:, None, None] * poses[:2]
-            self._known_factors = np.concatenate([linear.reshape(6, 2, -1), poses[2:]]).astype(np.float32)
-        return self._known_factors
+    def _factors(self, probe: Probe | None = None) -> Array:
+        """(8, 2, lags or a probe's places): what each term of a path adds to x and y in the map, and two constants."""
+        if (factors := self._known_factors.get(probe)) is None:
+            if probe:
+                factors = self._factors().take(probe.lags, 2)
+                factors[6] += probe.offsets / self.lattice.pitch
+            else:
+                poses = self._poses[: len(self), :2].T / self.lattice.pitch
+                factors = np.zeros((8, 2, len(self)), np.float32)
+                factors[:6], factors[6] = ((self.ages**_POWERS)[:, None, None] * poses[:2]).reshape(6, 2, -1), poses[2]
+            self._known_factors[probe] = factors
+        return factors
 
     def _nodes(self, points: Array, first: int) -> tuple[Array, Array]:
         """x and y of points (..., lags, 2) in their own maps."""
         points, lags = points.astype(np.float32, copy=False), slice(first, first + points.shape[-2])
         x, y = points[..., 0], points[..., 1]
-        (a, c), (b, d), *_, (across, down) = self._factors()[..., lags]
+        (a, c), (b, d), *_, (across, down), _ = self._factors()[..., lags]
         return (a * x, d * y) if lags.stop <= self._unmoved else (a * x + b * y + across, c * x + d * y + down)
 
     def _deviations(self, x: Array, y: Array, first: int) -> Array:

@@ -15,16 +15,17 @@ _CLEAR = 25.0
 class LightMeter:
     """Reads pairs of nearby pixels in `box` with a clear contrast. Their difference shows the gain, free of any glow.
 
-    `variance` is at half the resolution.
+    `precision` is one over the variance, at a lower resolution.
     """
 
-    def __init__(self, scenery: Array, variance: Array, box: Box) -> None:
+    def __init__(self, scenery: Array, precision: Array, box: Box) -> None:
         width, stride = scenery.shape[1], max(int((scenery.size / (8 * _PAIRS)) ** 0.5), 1) | 1
         y = np.arange(box.top, box.bottom - _SPAN, stride)[:, None]
         x = np.arange(box.left, box.right - _SPAN, stride)
         first, apart = (y * width + x).ravel(), _SPAN * (width + 1)
-        noise = variance.take((y // 2 * variance.shape[1] + x // 2).ravel())
-        clarity = np.square(scenery.take(first) - scenery.take(first + apart)) / (noise + 1e-12)
+        rows, columns = y * len(precision) // len(scenery), x * precision.shape[1] // width
+        weight = precision.take((rows * precision.shape[1] + columns).ravel())
+        clarity = np.square(scenery.take(first) - scenery.take(first + apart)) * weight
         best = np.argpartition(-clarity, _PAIRS)[:_PAIRS] if len(first) > _PAIRS else np.arange(len(first))
         near = first[best[clarity[best] > _CLEAR]]
         self._pairs = len(near)

@@ -11,9 +11,9 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import apply, inverse
 from faintsight.detectors.transient.background import UNIT
-from faintsight.detectors.transient.history import History
+from faintsight.detectors.transient.history import History, Probe
 from faintsight.detectors.transient.lattice import Lattice
-from faintsight.detectors.transient.peaks import PeakFinder
+from faintsight.detectors.transient.peaks import PeakFinder, Peaks
 from faintsight.detectors.transient.plan import DEPTH, STRIDE, Band
 
 WINDOWS = (4, 6, 8, 12, 16, 24, DEPTH)
@@ -49,19 +49,20 @@ class _Nudge:
 
     def improve(self, history: History, paths: Paths, steps: int) -> Paths:
         """Tries the changes on the newest steps of every path, and keeps the best of each."""
-        changes, offsets = self._for_ages(history.ages[:steps].tobytes())
-        values = _capped(history.along(paths.terms, offsets), paths.sign)
-        gathered = (window_weights(len(values)).T @ values.reshape(len(values), -1)).max(0).reshape(len(changes), -1)
+        changes, probe = self._for_ages(history.ages[:steps].tobytes())
+        values = _capped(history.along(paths.terms, probe), paths.sign).reshape(min(steps, len(history)), -1)
+        gathered = (window_weights(len(values)).T @ values).max(0).reshape(len(changes), -1)
         best = (gathered - self._costs).argmax(0)
         evidence = gathered[best, np.arange(len(best))] / UNIT
         return Paths(paths.terms + changes.take(best, 0), paths.sign, evidence)
 
-    def _changes(self, packed_ages: bytes) -> tuple[Array, Array]:
-        """What is added to a path's terms (changes, 3, 2), and to its places (2, ages, changes)."""
+    def _changes(self, packed_ages: bytes) -> tuple[Array, Probe]:
+        """What is added to a path's terms (changes, 3, 2), and the places that each gives at each age."""
         ages = np.frombuffer(packed_ages, np.float32)
         shape = self._shape / max(ages[-1], 1) ** _POWERS
         reach = ages[:, None] ** _POWERS @ shape
-        return shape[:, None] * self._grid.T[:, None], reach[:, None] * self._grid[:, None]
+        lags, offsets = np.arange(len(ages)).repeat(len(self._costs)), reach[:, None] * self._grid[:, None]
+        return shape[:, None] * self._grid.T[:, None], Probe(lags, offsets.reshape(2, -1))
 
 
 _PAIR_NUDGE = _Nudge(_FAR, 1.3, 1)
@@ -115,7 +116,7 @@ def straight(places: Array, velocities: Array, sign: Array, evidence: Array) -> 
     return Paths(terms, sign, evidence)
 
 
-NO_PATHS = straight(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int8), np.empty(0, np.float32))
+NO_PATHS = straight(np.empty((0, 2)), np.empty((0, 2)), *np.empty((2, 0), np.float32))
 
 
 def velocity_bank(slowest: float, fastest: float, spacing: float = 0.0) -> Array:
@@ -142,8 +143,8 @@ class PathSearch:
     def __init__(self, band: Band, seeds: int, signs: tuple[int, ...], lattice: Lattice) -> None:
         self._band, self._seeds = band, seeds
         self._peaks = PeakFinder(lattice, _SEED, seeds, signs)
-        self._bank = velocity_bank(band.slowest, min(band.fastest, STRIDE)) if band.slowest < STRIDE else None
-        self._last_peaks = np.empty((0, 2), np.float32), np.empty(0, np.int8)
+        self._bank = _Bank(velocity_bank(band.slowest, min(band.fastest, STRIDE))) if band.slowest < STRIDE else None
+        self._last_peaks = np.empty((0, 2), np.float32), np.empty(0, np.float32)
         self._started: list[tuple[float, Paths]] = []
         self._followed: list[tuple[float, Paths]] = []
         """Both hold the time that the paths' ages count from."""
@@ -157,12 +158,12 @@ class PathSearch:
 
     def seed(self, history: History) -> None:
         """Starts paths at the newest step's peaks."""
-        places, signs, counts = self._peaks.find(history.map(0))
+        places, signs, _ = peaks = self._peaks.find(history.map(0))
         before, self._last_peaks = self._last_peaks, (places[:_PAIRED_PEAKS], signs[:_PAIRED_PEAKS])
         if len(history) > _BANK_LAGS and len(places):
             t = float(history.times[0])
             if self._bank is not None:
-                self._started.append((t, _through_bank(history, places, signs, counts, self._bank)))
+                self._started.append((t, self._bank.start(history, peaks)))
             if self._band.fastest > STRIDE:
                 self._started.append((t, self._through_pairs(history, before)))
 
@@ -207,20 +208,37 @@ class PathSearch:
         return _PAIR_NUDGE.improve(history, paths, _BANK_LAGS + 1)
 
 
-def _through_bank(history: History, places: Array, signs: Array, counts: Array, bank: Array) -> Paths:
-    """Each peak with the velocity that gathers the most from the steps before it."""
-    terms = np.zeros((len(places), 3, 2), np.float32)
-    terms[:, 0] = places
-    offsets = -history.ages[1 : _BANK_LAGS + 1, None] * bank.T[:, None]
-    sums = _capped(history.along(terms, offsets, 1), signs).sum(0)
-    best = sums.argmax(0)
-    terms[:, 1] = -bank.take(best, 0)
-    gathered = np.minimum(counts, np.float32(CAP * UNIT)) + sums[best, np.arange(len(best))]
-    return Paths(terms, signs, gathered / (UNIT * (_BANK_LAGS + 1) ** 0.5))
+class _Bank:
+    """Velocities (n, 2) to try on every peak."""
+
+    def __init__(self, velocities: Array) -> None:
+        self._velocities = velocities
+        self._for_ages = lru_cache(maxsize=8)(self._places)
+
+    def start(self, history: History, peaks: Peaks) -> Paths:
+        """Each peak with the velocity that gathers the most from the steps before it."""
+        # Rounded ages place a slow mover well enough, and change less often.
+        probe, visits = self._for_ages(np.rint(history.ages[1 : _BANK_LAGS + 1] * 8).tobytes())
+        terms = np.zeros((len(peaks.sign), 3, 2), np.float32)
+        terms[:, 0] = peaks.places
+        sums = _capped(history.along(terms, probe), peaks.sign).T @ visits
+        best = sums.argmax(1)
+        terms[:, 1] = -self._velocities.take(best, 0)
+        gathered = np.minimum(peaks.counts, np.float32(CAP * UNIT)) + sums[np.arange(len(best)), best]
+        return Paths(terms, peaks.sign, gathered / (UNIT * (_BANK_LAGS + 1) ** 0.5))
+
+    def _places(self, packed_eighths: bytes) -> tuple[Probe, Array]:
+        """The pixels that any velocity visits, and (pixels, velocities): which visits which."""
+        offsets = np.rint(np.frombuffer(packed_eighths, np.float32)[:, None, None] / -8 * self._velocities)
+        lags = np.broadcast_to(np.arange(1, _BANK_LAGS + 1)[:, None], offsets.shape[:2])
+        places, which = np.unique(np.dstack([lags, offsets[..., ::-1]]).reshape(-1, 3), axis=0, return_inverse=True)
+        visits = np.zeros((len(places), len(self._velocities)), np.float32)
+        visits[which.reshape(lags.shape), np.arange(lags.shape[1])] = 1
+        return Probe(places[:, 0].astype(np.intp), places[:, :0:-1].T), visits
 
 
 def _capped(counts: Array, sign: Array) -> Array:
-    """What paths of `sign` gather from `counts` (..., paths)."""
-    values = counts.astype(np.float32).reshape(-1, len(sign))
-    values *= sign.astype(np.float32)
-    return cv2.threshold(values, CAP * UNIT, 0, cv2.THRESH_TRUNC, values)[1].reshape(counts.shape)
+    """What paths of `sign` gather from `counts` (places, paths)."""
+    values = counts.astype(np.float32)
+    values *= sign
+    return cv2.threshold(values, CAP * UNIT, 0, cv2.THRESH_TRUNC, values)[1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -13,6 +15,15 @@ _HIGHEST_BAR = round(3.5 * UNIT)
 _AROUND = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across])
 
 
+class Peaks(NamedTuple):
+    """Strongest first, all as float32."""
+
+    places: Array
+    """(n, 2), in the reference."""
+    sign: Array
+    counts: Array
+
+
 class PeakFinder:
     """It gives up to `most` peaks of `least` deviations or more."""
 
@@ -22,8 +33,7 @@ class PeakFinder:
         self._strides, self._around = np.array([1, width]), (_AROUND @ (width, 1))[:, None]
         self._bar = 0
 
-    def find(self, counts: Array) -> tuple[Array, Array, Array]:
-        """The places (n, 2) in the reference, the signs and the heights in counts, strongest first."""
+    def find(self, counts: Array) -> Peaks:
         most, bar = self._most, max(self._least, self._bar)
         if len(self._signs) == 2:
             strength = np.abs(counts).view(np.uint8)
@@ -42,5 +52,5 @@ class PeakFinder:
         (top,) = ((value > around[0]) & (value >= around[1])).nonzero()
         top = top[(~value[top]).argsort(kind="stable")[:most]]
         points = points.take(top, 0)
-        signs = np.sign(counts[points[:, 1], points[:, 0]])
-        return points.astype(np.float32) * self._pitch, signs, value[top].astype(np.float32)
+        signed = counts[points[:, 1], points[:, 0]].astype(np.float32)
+        return Peaks(points.astype(np.float32) * self._pitch, np.sign(signed), np.abs(signed))

@@ -61,7 +61,7 @@ class Verdicts(NamedTuple):
 
 def rescore(history: History, paths: Paths, band: Band, weights: Weights) -> Verdicts:
     ages, windows = history.ages, window_weights(len(history))
-    sign = paths.sign.astype(np.float32)[:, None]
+    sign = paths.sign[:, None]
     streak = np.zeros(len(sign), bool)
     if band.fastest > STRIDE and (np.hypot(*paths.terms[:, 1].T) > STREAKING).any():
         paths, streak, streaked = _streaks(history, paths, weights.spot)

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.detectors.transient.background import WARM_UP, Background, Scratch
+from faintsight.detectors.transient.background import WARM_UP, Background
 from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.plan import Band
+from faintsight.detectors.transient.scratch import Scratch
 from faintsight.detectors.transient.sighting import Method, Sighting
 from faintsight.detectors.transient.spot import Step
 

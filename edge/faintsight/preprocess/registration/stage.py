@@ -19,6 +19,8 @@ _DRIFT_PIXELS, _SWING_PIXELS = 3.0, 8.0
 """The reference follows the camera once they are so far apart on average, or so far for a moment."""
 _DRIFT_VIEWS = 6
 """What that average is taken over, so that a shake leaves the reference where it is."""
+_STRIDE = 2
+"""It moves by multiples of so many pixels, which loses nothing at half the resolution either."""
 _DISTORTION_PIXELS = 6.0
 _KEY_VIEWS, _BARE_VIEWS = 200, 20
 """How many checks a key picture serves for, with landmarks and without."""
@@ -146,7 +148,7 @@ class Registration:
         return key is None or motion is not None or not key.landmarks.certain
 
     def _move_reference(self, shape: tuple[int, ...]) -> Array | None:
-        """Keeps the reference near the picture: if it can by an even number of pixels, which loses nothing."""
+        """Keeps the reference near the picture: by whole pixels where that will do, since those lose nothing."""
         if self._motion is IDENTITY or self._key is None:
             return None
         drift = centre_shift(self._pose, shape)
@@ -155,7 +157,7 @@ class Registration:
         if distortion(self._pose, shape) > _DISTORTION_PIXELS:
             moved, self._pose = inverse(self._pose), np.eye(3)
         elif swing > _SWING_PIXELS or min(swing, np.abs(self._drift).max()) > _DRIFT_PIXELS:
-            moved = translation(*-2 * np.rint(drift / 2))
+            moved = translation(*-_STRIDE * np.rint(drift / _STRIDE))
             self._pose = self._pose @ moved
         else:
             return None

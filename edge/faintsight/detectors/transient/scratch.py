@@ -1,0 +1,21 @@
+"""The pictures that a step is worked on in, at four resolutions. All tiers share them."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from faintsight.core.arrays import Array
+
+FULL, HALF, QUARTER, EIGHTH = range(4)
+
+
+class Scratch:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shapes = [(-(-shape[0] // part), -(-shape[1] // part)) for part in (1, 2, 4, 8)]
+        self.change, self.spare, self.other = np.empty((3, *shape), np.float32)
+        self.energy, self.ratio, self.spare_half = np.empty((3, *self.shapes[HALF]), np.float32)
+
+    def resized(self, picture: Array, level: int, out: Array | None = None) -> Array:
+        """In halving, linear interpolation averages 2x2 pixels too, and copes with odd sizes."""
+        return cv2.resize(picture, self.shapes[level][::-1], out)
