@@ -5,9 +5,10 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from harness import cpu_ms, data, faintsight, peer, publish, table, yardstick_ms  # isort: skip
+from harness import command_ms, cpu_ms, data, faintsight, in_turns, peer, publish, table, yardstick_ms  # isort: skip
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ from faintsight_train.data.examples import Example
 from faintsight_train.point.scoring import Tally, tally
 
 TESTS = {"IRSTD-1k test": "irstd-1k/test", "SIRST test": "sirst/test", "SIRST v2": "other-cameras/sirst-v2"}
+YOLO = "YOLO26n, inference alone"
 SNRS = (4, 5, 6, 7, 8, 10, 14, 20)
 SPECKS = {"specks": True}
 SIZES = ((160, 120), (640, 512), (1920, 1080), (4000, 3000))
@@ -102,15 +104,19 @@ def as_report(bundle):
 
 def speed(plain, frames, town):
     sets = frames, town
-    times = {
-        "Shipped cascade": [cpu_ms(as_report("point"), some) for some in sets],
-        "Matched filter": [cpu_ms(as_report(plain), some) for some in sets],
-        "Top-hat": [cpu_ms(top_hat, some) for some in sets],
-        "`sep`, background and extraction at 5 sigma": [peer("sep_ms", some[::4]) for some in sets],
-        "YOLO26n, inference alone": [yolo := yardstick_ms()] * 2,
+    cascade, filter_alone = as_report("point"), as_report(plain)
+    measures = {
+        "Shipped cascade": lambda some: cpu_ms(cascade, some, rounds=1),
+        "The same through `faintsight run`": partial(command_ms, "point"),
+        "Matched filter": lambda some: cpu_ms(filter_alone, some, rounds=1),
+        "Top-hat": lambda some: cpu_ms(top_hat, some[::4], rounds=1),
+        "`sep`, background and extraction at 5 sigma": lambda some: peer("sep_ms", some[::20]),
+        YOLO: lambda _: yardstick_ms(),
     }
+    columns = [in_turns({name: partial(measure, some) for name, measure in measures.items()}) for some in sets]
     rows = [
-        [name, *(cell for ms in both for cell in (f"{ms:.2f}", f"{yolo / ms:.1f}"))] for name, both in times.items()
+        [name, *(cell for ms in columns for cell in (f"{ms[name]:.2f}", f"{ms[YOLO] / ms[name]:.1f}"))]
+        for name in measures
     ]
     sky = [pixels for pixels, _ in render(Scene(frames=10, clutter=0))]
     sep_ms, our_ms = peer("sep_ms", sky), cpu_ms(as_report(plain), sky)
@@ -129,7 +135,9 @@ def speed(plain, frames, town):
     return [
         "## Speed",
         "CPU time for a 640x512 frame on one thread, from pixels in memory to the report. The IRSTD-1k test frames "
-        "are widened from 512 to 640 columns by mirroring. The HIT-UAV test frames show towns from above.",
+        "are widened from 512 to 640 columns by mirroring. The HIT-UAV test frames show towns from above. "
+        "`run` reads them as stills from a .npy file and writes JSON lines, and its start is left out. All are timed "
+        "in turns, and a figure is the median of seven.",
         table(["", "IRSTD-1k, ms", "Times YOLO26n's speed", "HIT-UAV, ms", "Times YOLO26n's speed"], rows),
         f"`sep` is at its fastest on a plain sky with five spots: {sep_ms:.1f} ms, against the matched filter's "
         f"{our_ms:.2f} ms, or {sep_ms / our_ms:.1f} times as long. A frame with 600 objects takes the cascade "
@@ -270,7 +278,7 @@ def main(folder):
         )[0],
     }
     frames = [cv2.copyMakeBorder(example.pixels, 0, 0, 64, 64, cv2.BORDER_REFLECT_101) for example in tests[0]]
-    town = [cv2.imread(str(path), 0) for path in sorted(data("hit-uav/test/images").iterdir())[::10]]
+    town = [cv2.imread(str(path), 0) for path in sorted(data("hit-uav/test/images").iterdir())]
     sky = [painted_out(example) for example in tests[0]]
     blocks = accuracy(bundles, tests) + speed(plain, frames, town) + footprint(folder, frames)
     publish("point", blocks + faint(plain, sky) + calibration(folder, sky))

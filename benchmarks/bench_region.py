@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, cpu_ms, data, publish, table, yardstick_ms  # isort: skip
+from harness import HERE, command_ms, cpu_ms, data, in_turns, publish, table, yardstick_ms  # isort: skip
 
 import cv2
 import numpy as np
@@ -105,16 +105,18 @@ def speed(test, folder):
     def report(pixels):
         return pipeline.report(Frame(pixels)).to_dict()
 
-    yolo, ours = yardstick_ms(), cpu_ms(report, frames, rounds=3)
-    each = [cpu_ms(report, [pixels], rounds=1) for pixels in frames]
-    raw = cpu_ms(report, [test.as_raw_counts(pixels, n) for n, pixels in list(test.frames.items())[::3]], rounds=3)
-    times = {
-        "Mean of the test frames": ours,
-        "As 16-bit counts with dead pixels and a fire": raw,
-        "The quietest twentieth": np.quantile(each, 0.05),
-        "The busiest twentieth": np.quantile(each, 0.95),
-        "YOLO26n, inference alone": yolo,
-    }
+    raw = [test.as_raw_counts(pixels, n) for n, pixels in list(test.frames.items())[::3]]
+    yolo = "YOLO26n, inference alone"
+    times = in_turns(
+        {
+            "Mean of the test frames": lambda: cpu_ms(report, frames, rounds=1),
+            "The same through `faintsight run`": lambda: command_ms(SHIPPED, frames),
+            "As 16-bit counts with dead pixels and a fire": lambda: cpu_ms(report, raw, rounds=1),
+            yolo: yardstick_ms,
+        }
+    )
+    each = np.array([cpu_ms(report, [pixels], rounds=1) for pixels in frames])
+    quietest, busiest = np.quantile(each / each.mean(), [0.05, 0.95])
     growth, rng = [], np.random.default_rng(0)
     for width, height in SIZES:
         rows, columns = range(-(-height // 512)), range(-(-width // 640))
@@ -130,9 +132,13 @@ def speed(test, folder):
         )
     return [
         "## Speed and memory",
-        "CPU time for a 640x512 frame on one thread, from pixels in memory to the report. It grows with the objects.",
+        "CPU time for a 640x512 frame on one thread, from pixels in memory to the report. `run` reads the frames as "
+        "stills from a .npy file and writes JSON lines, and its start is left out. All are timed in turns, and a "
+        "figure is the median of seven. The time grows with the objects: the quietest twentieth of the frames takes "
+        f"under {quietest:.1f} of the mean, and the busiest over {busiest:.1f} times it.",
         table(
-            ["", "ms", "Times YOLO26n's speed"], [[name, f"{ms:.1f}", f"{yolo / ms:.1f}"] for name, ms in times.items()]
+            ["", "ms", "Times YOLO26n's speed"],
+            [[name, f"{ms:.1f}", f"{times[yolo] / ms:.1f}"] for name, ms in times.items()],
         ),
         table(["Mosaic of test frames", "ms", "ms a megapixel", "Peak MB of `run --threads 1`"], growth),
     ]

@@ -1,74 +1,58 @@
-"""What a second thread gives, from the file to the report's line."""
+"""What a second thread gives `faintsight run`, beside what a second core can give on this machine."""
 
-import gc
-import resource
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
 
-# isort: split
-import cv2
-import numpy as np
-
-from faintsight import load, open_source
-
-CLIPS, PHOTOS = 4, 400
+PHOTOS = 1500
+CLIPS = "clips/halmstad-visible"
 
 
-def search(bundle, folder, threads):
-    """The lines, the seconds on the clock, and the processor seconds of all, of this thread and of the others here."""
-    pipeline, source = load(bundle, threads=threads), open_source(folder, threads=threads)
-    cv2.setNumThreads(threads)
-    before = np.array([time.monotonic(), time.process_time(), time.thread_time(), children()])
-    lines = [report.to_dict() for _, report in pipeline.reports(source)]
-    clock = time.monotonic()
-    del pipeline
-    gc.collect()
-    wall, here, main, others = np.array([clock, time.process_time(), time.thread_time(), children()]) - before
-    return lines, wall, here + others, main, here - main
+def seconds(bundle, source, threads, outputs):
+    """On the clock, for as many runs at once as there are `outputs`."""
+    command = [sys.executable, "-m", "faintsight", "run", bundle, source, "--threads", str(threads), "--overwrite"]
+    start = time.monotonic()
+    runs = [subprocess.Popen([*command, "--jsonl", output], stderr=subprocess.DEVNULL) for output in outputs]
+    assert not any(run.wait() for run in runs)
+    return time.monotonic() - start
 
 
-def children():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def free_cores():
-    """How many of two busy threads the machine runs at once."""
-    cv2.setNumThreads(1)
-    picture, wall, cpu = np.zeros((1000, 1000), np.float32), time.monotonic(), time.process_time()
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: cv2.GaussianBlur(picture, (0, 0), 5).size, range(100)))
-    return (time.process_time() - cpu) / (time.monotonic() - wall)
-
-
-def row(bundle, what, files, quiet):
-    with tempfile.TemporaryDirectory() as folder:
+def row(bundle, what, files):
+    with tempfile.TemporaryDirectory() as scratch:
+        source, one, two, *others = (Path(scratch) / name for name in ("source", "1", "2", "a", "b"))
+        source.mkdir()
         for file in files:
-            (Path(folder) / file.name).symlink_to(file)
-        lines, wall, cpu, _, _ = search(bundle, folder, 1)
-        shared, shared_wall, shared_cpu, main, helpers = search(bundle, folder, 2)
-    # `transient` has one helper, which no second core can speed up.
-    longest = max(shared_cpu / 2, main, helpers if bundle == "transient" else 0)
-    same, gain = "yes" if lines == shared else "NO", f"{wall / shared_wall:.2f}" if quiet else "not measured"
-    return f"`{bundle}`", f"{len(lines)} {what}", same, f"{shared_cpu / cpu:.2f}", f"{cpu / longest:.2f}", gain
+            (source / file.name).symlink_to(file)
+        measures = {
+            "one": lambda: seconds(bundle, source, 1, [one]),
+            "two": lambda: seconds(bundle, source, 2, [two]),
+            "separate": lambda: seconds(bundle, source, 1, others) / 2,
+        }
+        times, lines = harness.in_turns(measures, rounds=3), one.read_text().splitlines()
+        same = "yes" if lines == two.read_text().splitlines() else "NO"
+    gains = (f"{times['one'] / times[name]:.2f}" for name in ("two", "separate"))
+    return f"`{bundle}`", f"{len(lines)} {what}", same, f"{len(lines) / times['one']:.0f}", *gains
 
 
 def main():
-    clips = sorted(harness.data("clips/halmstad-visible").glob("*.mp4"))[:CLIPS]
-    photos = sorted(harness.data("hit-uav/test").rglob("*.jpg"))[:PHOTOS]
-    quiet = free_cores() > 1.8
-    jobs = [("point", "video frames", clips), ("transient", "video frames", clips[:1])]
+    clips = sorted(harness.data(CLIPS).glob("*.mp4"))
+    photos = sorted(harness.data("hit-uav/train").rglob("*.jpg"))[:PHOTOS]
+    jobs = [
+        ("point", "video frames", clips),
+        ("transient", "video frames", clips),
+        ("sky-watch", "video frames", clips[:3]),
+    ]
     jobs += [("point", "photos", photos), ("aerial-thermal", "photos", photos)]
-    header = "Bundle", "Input, 640x512", "Same reports", "Processor time", "Speed, at most", "Speed, by the clock"
+    header = "Bundle", "Input, 640x512", "Same reports", "Frames a second, one thread", "Two threads", "Two runs"
     method = (
-        "Two threads against one, from the file to the report's line, with the start of the second process. "
-        '"At most" follows from the processor time of each thread and process, on two free cores with no waiting. '
-        "The clock is read only when two cores are free."
+        "`faintsight run` from start to exit, by the clock, as the median of three. The last two columns are frames a "
+        "second over those of one thread. Two separate runs side by side show the most that a second core gives here."
     )
-    harness.publish("threads", [method, harness.table(header, [row(*job, quiet) for job in jobs])])
+    harness.publish("threads", [method, harness.table(header, [row(*job) for job in jobs])])
 
 
 if __name__ == "__main__":

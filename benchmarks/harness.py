@@ -6,9 +6,11 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import functools
 import json
 import platform
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -69,7 +71,36 @@ def peer(task, frames=()):
 
 def yardstick_ms():
     """YOLO26n's graph on a 640x512 frame in ONNX Runtime, inference alone."""
-    return peer("yolo_ms")
+    session, image = _yardstick(), np.random.default_rng(0).random((1, 3, 512, 640), np.float32)
+    return cpu_ms(lambda given: session.run(None, {"images": given}), [image] * 5)
+
+
+@functools.cache
+def _yardstick():
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(peer("yolo_graph"), options)
+
+
+def in_turns(measures, rounds=7):
+    """The median of each of several measures. They take turns, since a shared machine's speed drifts."""
+    values = np.median([[measure() for measure in measures.values()] for _ in range(rounds)], axis=0)
+    return dict(zip(measures, values.tolist(), strict=True))
+
+
+def command_ms(bundle, frames):
+    """CPU milliseconds that each further frame of a .npy stack of stills costs `run`, with its JSON line."""
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for count in 2, len(frames):
+            np.save(stack := Path(folder) / f"{count}.npy", np.stack(frames[:count]))
+            command = [sys.executable, "-m", "faintsight", "run", bundle, stack, "--threads", "1", "--jsonl", "-"]
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run(command, check=True, capture_output=True)
+            seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return 1000 * (seconds[1] - seconds[0]) / (len(frames) - 2)
 
 
 def table(header, rows):

@@ -10,22 +10,16 @@ from harness import cpu_ms  # isort: skip
 import numpy as np
 
 
-def yolo_ms(_):
-    import onnxruntime
-
+def yolo_graph(_):
+    """The path of YOLO26n's graph. It is built from its yaml: random weights take the same time."""
     graph = Path(sys.prefix) / "yolo26n.onnx"
     if not graph.exists():
         os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0")
         from ultralytics import YOLO
 
-        # Built from its yaml: random weights take the same time.
         built = YOLO("yolo26n.yaml").export(format="onnx", imgsz=(512, 640), opset=17, simplify=False)
         graph.write_bytes(Path(built).read_bytes())
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph, options)
-    image = np.random.default_rng(0).random((1, 3, 512, 640), np.float32)
-    return cpu_ms(lambda given: session.run(None, {"images": given}), [image] * 5)
+    return str(graph)
 
 
 def _sep(frame, sigmas, **mesh):
