@@ -9,8 +9,8 @@ from faintsight.core.geometry import Box, centre_shift, interior, whole
 
 NOWHERE = Box(0, 0, 0, 0)
 
-Strips = list[tuple[tuple[slice, slice], Array]]
-"""Parts of a picture, each with factors for its rows or its columns."""
+Strips = list[tuple[Array, Array]]
+"""Parts of a picture, each turned so that its lines are rows, with a column of factors for them."""
 
 
 class Ages:
@@ -26,7 +26,7 @@ class Ages:
         if (known := self.known.overlap(box)) != self.known:
             self.known, rows, columns = known, self._rows, self._columns
             rows[: known.top] = rows[known.bottom :] = columns[: known.left] = columns[known.right :] = 0
-            self.oldest = float(min(rows.max(), columns.max()))
+            self.oldest = min(float(rows[rows.argmax()]), float(columns[columns.argmax()]))
 
     def grow(self, box: Box) -> None:
         """For a step that saw `box`, which holds all that is known."""
@@ -47,24 +47,25 @@ class Ages:
         self.known = whole(self._shape)
         self.forget_outside(kept)
 
-    def young(self) -> Strips:
-        """The strips that are younger than the rest, with the factors that give their change the same noise.
+    def young(self, change: Array) -> Strips:
+        """The strips of `change` whose scenery is younger than the rest, with factors that give them the same noise.
 
         Scenery that rests on few steps adds its own noise to the change. The factor is 0 where nothing is known.
         """
-        every, height, lines = slice(None), self._shape[0], self._lines
+        lines, height = self._lines, self._shape[0]
         if not self.oldest:
-            return [((every, every), np.zeros(1, np.float32))]
+            return [(change, np.zeros((1, 1), np.float32))]
         # In single precision, the oldest lines may fall a little short of `oldest`.
         grown = (lines > self.oldest - 0.01).tobytes()
-        if all(grown[end] for end in (0, height - 1, height, -1)):
+        if 0 not in grown:
             return []
-        factors = np.sqrt(lines / (lines + 1) * (1 + 1 / self.oldest))
-        rows, columns = (
-            [part for part in (slice(some.find(1)), slice(some.rfind(1) + 1, None)) if some[part]]
-            for some in (grown[:height], grown[height:])
-        )
-        return [
-            *(((part, every), factors[:height][part, None]) for part in rows),
-            *(((every, part), factors[height:][part]) for part in columns),
-        ]
+        factors, strips = np.sqrt(lines / (lines + 1) * (1 + 1 / self.oldest))[:, None], []
+        for rows, axis in (change, slice(height)), (change.T, slice(height, None)):
+            start, stop, weights = grown[axis].find(1), grown[axis].rfind(1) + 1, factors[axis]
+            strips += [(rows[:start], weights[:start]), (rows[stop:], weights[stop:])]
+        return strips
+
+
+def weigh(strips: Strips) -> None:
+    for lines, factors in strips:
+        np.multiply(lines, factors, out=lines, order="C")

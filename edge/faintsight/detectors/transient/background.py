@@ -10,7 +10,7 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import Box, resampled
 from faintsight.core.scaling import sample
-from faintsight.detectors.transient.ages import NOWHERE, Ages, Strips
+from faintsight.detectors.transient.ages import NOWHERE, Ages, Strips, weigh
 from faintsight.detectors.transient.light import LightMeter, median
 from faintsight.detectors.transient.noise import MEMORY, Noise
 from faintsight.detectors.transient.scratch import EIGHTH, FULL, HALF, QUARTER, Scratch
@@ -56,7 +56,7 @@ class Background:
         for step in first:
             self._ages.forget_outside(step.box)
         self._steps, self._unrest = 0, 1.0
-        self._noise, young = Noise(first[0], scratch), self._ages.young()
+        self._noise, young = Noise(first[0], scratch), self._ages.young(scratch.change)
         self._meter = LightMeter(self._scenery, self._noise.precision, self._ages.known)
         self._noise.start((self._compare(step, young)[1] for step in first), len(first))
         self._noise.spread(self._ages.known, self._shape)
@@ -71,7 +71,7 @@ class Background:
         if self._steps % _METER_STEPS == 0:
             self._meter = LightMeter(self._scenery, noise.precision, ages.known)
         self._steps += 1
-        known, young = ages.known, ages.young()
+        known, young = ages.known, ages.young(scratch.change)
         glow, energy = self._compare(step, young)
         gain, unrest = self._gain(cv2.multiply(energy, noise.precision, scratch.ratio), step.least_variance)
         detail = cv2.subtract(scratch.change, scratch.resized(glow, FULL, scratch.spare), scratch.spare)
@@ -106,7 +106,7 @@ class Background:
         scratch = self._scratch
         gain, level = self._meter.measure(self._scenery, step.picture)
         cv2.addWeighted(step.picture, 1.0, self._scenery, -gain, -level, scratch.change)
-        _weigh(scratch.change, young)
+        weigh(young)
         energy = scratch.resized(scratch.change, HALF, scratch.energy)
         glow = cv2.sepFilter2D(scratch.resized(energy, QUARTER), -1, _GLOW, _GLOW)
         cv2.subtract(energy, scratch.resized(glow, HALF, scratch.spare_half), energy)
@@ -147,7 +147,7 @@ class Background:
         self._ages.limit(min(1 / self._rate - 1, 1 / (jump - 1) if jump > _JUMP else np.inf))
         rate = 1 / (1 + self._ages.oldest)
         # The new scenery is the step, less the part of its change that is not learned. Young scenery learns more.
-        _weigh(change, young)
+        weigh(young)
         cv2.addWeighted(step.picture, 1.0, change, rate - 1, 0.0, self._scenery)
         bar = _OUTLIER * max(unrest, 1.0)
         if len(cells := (ratio > bar).ravel().nonzero()[0]):
@@ -159,11 +159,6 @@ class Background:
         # Unrest counts as noise once it has lasted for two steps.
         self._noise.learn(energy, lasting / max(unrest, 1.0))
         self._ages.grow(step.box)
-
-
-def _weigh(change: Array, strips: Strips) -> None:
-    for strip, factors in strips:
-        change[strip] *= factors
 
 
 def _middle(pictures: Sequence[Array]) -> Array:

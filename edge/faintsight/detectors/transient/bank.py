@@ -18,7 +18,7 @@ _SEEDS, _MOST_SEEDS = 200, 768
 _FOLLOWED, _MOST_FOLLOWED, _WORTH_FOLLOWING = 6, 32, 7.0
 """So many of the best paths get another look in the next round, and more if they have this much evidence."""
 _ROUND = 3
-"""Steps whose paths are refined and rescored together, which costs little more than those of one."""
+"""Steps whose paths are started, refined and rescored together, which costs little more than those of one."""
 _STREAK_GAIN = 1.2
 """The search sees a streak as a spot, so the second stage may find this much more evidence than it did."""
 _SAME_PIXELS = 2.0
@@ -40,19 +40,21 @@ class BankMethod:
         self._band, self._weights, self._scoring = band, weights, scoring
         self._summed = frames * band.views > 1
         self._search = PathSearch(band, min(_SEEDS * frames, _MOST_SEEDS), signs, lattice)
-        self._waiting = 0
+        self._waiting = self._unseeded = 0
+        """Steps since the last round, and those of them whose peaks are still to be found."""
         self.crowded = False
 
-    def move(self, matrix: Array) -> None:
+    def move(self, history: History, matrix: Array) -> None:
+        self._seed(history)
         self._search.move(matrix)
 
     def sightings(self, history: History, last: bool) -> list[Sighting]:
         if not last:
-            self._search.seed(history)
-            self._waiting += 1
+            self._waiting, self._unseeded = self._waiting + 1, self._unseeded + 1
         if not (len(history) if last else self._waiting == _ROUND):
             return []
         self._waiting = 0
+        self._seed(history)
         paths = _distinct(self._search.refine(history), history.ages)
         self.crowded = self._search.crowded
         followed = min(max(int(np.count_nonzero(paths.evidence > _WORTH_FOLLOWING)), _FOLLOWED), _MOST_FOLLOWED)
@@ -75,6 +77,11 @@ class BankMethod:
             if steps.start < steps.stop:
                 found.append(self._sighting(history, verdicts, row, steps, evidence))
         return found
+
+    def _seed(self, history: History) -> None:
+        if self._unseeded:
+            self._search.seed(history, self._unseeded)
+            self._unseeded = 0
 
     def _stretches(self, history: History, verdicts: Verdicts) -> list[tuple[int, slice, float]]:
         """Each mover's row, its proven steps and its evidence. What a better path explains does not count again."""

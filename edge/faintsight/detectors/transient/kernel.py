@@ -90,7 +90,7 @@ class KernelMethod:
         self._bank = velocity_bank(band.slowest, band.fastest, (band.fastest - band.slowest) / _MOST_RINGS)
         self._searched_until = -np.inf
 
-    def move(self, matrix: Array) -> None:
+    def move(self, history: History, matrix: Array) -> None:
         pass
 
     def sightings(self, history: History, last: bool) -> list[Sighting]:

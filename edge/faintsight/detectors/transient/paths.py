@@ -13,7 +13,7 @@ from faintsight.core.geometry import apply, inverse
 from faintsight.detectors.transient.background import UNIT
 from faintsight.detectors.transient.history import History, Probe
 from faintsight.detectors.transient.lattice import Lattice
-from faintsight.detectors.transient.peaks import PeakFinder, Peaks
+from faintsight.detectors.transient.peaks import NO_PEAKS, PeakFinder, Peaks
 from faintsight.detectors.transient.plan import DEPTH, STRIDE, Band
 
 WINDOWS = (4, 6, 8, 12, 16, 24, DEPTH)
@@ -47,21 +47,22 @@ class _Nudge:
         self._costs = np.hypot(*self._grid)[:, None] * (UNIT * cost / pixels[-1])
         self._for_ages = lru_cache(maxsize=8)(self._changes)
 
-    def improve(self, history: History, paths: Paths, steps: int) -> Paths:
-        """Tries the changes on the newest steps of every path, and keeps the best of each."""
-        changes, probe = self._for_ages(history.ages[:steps].tobytes())
-        values = _capped(history.along(paths.terms, probe), paths.sign).reshape(min(steps, len(history)), -1)
-        gathered = (window_weights(len(values)).T @ values).max(0).reshape(len(changes), -1)
+    def improve(self, history: History, paths: Paths, steps: int, first: int = 0) -> Paths:
+        """Tries the changes on `steps` steps of every path from lag `first` on, and keeps the best of each."""
+        ages = history.ages[first : first + steps]
+        changes, probe = self._for_ages(ages.tobytes(), first)
+        values = _capped(history.along(paths.terms, probe), paths.sign).reshape(len(ages), -1)
+        gathered = (window_weights(len(ages)).T @ values).max(0).reshape(len(changes), -1)
         best = (gathered - self._costs).argmax(0)
         evidence = gathered[best, np.arange(len(best))] / UNIT
         return Paths(paths.terms + changes.take(best, 0), paths.sign, evidence)
 
-    def _changes(self, packed_ages: bytes) -> tuple[Array, Probe]:
+    def _changes(self, packed_ages: bytes, first: int) -> tuple[Array, Probe]:
         """What is added to a path's terms (changes, 3, 2), and the places that each gives at each age."""
         ages = np.frombuffer(packed_ages, np.float32)
-        shape = self._shape / max(ages[-1], 1) ** _POWERS
+        shape = _ageing(float(ages[0])) @ (self._shape / max(ages[-1] - ages[0], 1) ** _POWERS)
         reach = ages[:, None] ** _POWERS @ shape
-        lags, offsets = np.arange(len(ages)).repeat(len(self._costs)), reach[:, None] * self._grid[:, None]
+        lags, offsets = first + np.arange(len(ages)).repeat(len(self._costs)), reach[:, None] * self._grid[:, None]
         return shape[:, None] * self._grid.T[:, None], Probe(lags, offsets.reshape(2, -1))
 
 
@@ -96,8 +97,7 @@ class Paths(NamedTuple):
         return velocity
 
     def later(self, steps: float) -> Paths:
-        shift = np.array([[1, -steps, steps**2], [0, 1, -2 * steps], [0, 0, 1]], np.float32)
-        return Paths(shift @ self.terms, self.sign, self.evidence)
+        return Paths(_ageing(steps) @ self.terms, self.sign, self.evidence)
 
     def moved(self, matrix: Array) -> Paths:
         """`matrix` maps the old reference to the new."""
@@ -106,17 +106,23 @@ class Paths(NamedTuple):
         return self._replace(terms=terms)
 
 
+def _ageing(steps: float) -> Array:
+    """The matrix that makes a path's terms count from so many steps later."""
+    return np.array([[1, -steps, steps**2], [0, 1, -2 * steps], [0, 0, 1]], np.float32)
+
+
 def joined(*parts: Paths) -> Paths:
     return Paths(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def straight(places: Array, velocities: Array, sign: Array, evidence: Array) -> Paths:
+def _straight(places: Array, velocities: Array, age: float) -> Array:
+    """The terms of paths that were at `places` at that age."""
     terms = np.zeros((len(places), 3, 2), np.float32)
-    terms[:, 0], terms[:, 1] = places, -velocities
-    return Paths(terms, sign, evidence)
+    terms[:, 0], terms[:, 1] = places + age * velocities, -velocities
+    return terms
 
 
-NO_PATHS = straight(np.empty((0, 2)), np.empty((0, 2)), *np.empty((2, 0), np.float32))
+NO_PATHS = Paths(np.empty((0, 3, 2), np.float32), *np.empty((2, 0), np.float32))
 
 
 def velocity_bank(slowest: float, fastest: float, spacing: float = 0.0) -> Array:
@@ -144,7 +150,7 @@ class PathSearch:
         self._band, self._seeds = band, seeds
         self._peaks = PeakFinder(lattice, _SEED, seeds, signs)
         self._bank = _Bank(velocity_bank(band.slowest, min(band.fastest, STRIDE))) if band.slowest < STRIDE else None
-        self._last_peaks = np.empty((0, 2), np.float32), np.empty(0, np.float32)
+        self._last_peaks = NO_PEAKS
         self._started: list[tuple[float, Paths]] = []
         self._followed: list[tuple[float, Paths]] = []
         """Both hold the time that the paths' ages count from."""
@@ -154,23 +160,25 @@ class PathSearch:
         forward = inverse(matrix)
         for some in self._started, self._followed:
             some[:] = [(t, paths.moved(forward)) for t, paths in some]
-        self._last_peaks = apply(forward, self._last_peaks[0]), self._last_peaks[1]
+        self._last_peaks = self._last_peaks._replace(places=apply(forward, self._last_peaks.places))
 
-    def seed(self, history: History) -> None:
-        """Starts paths at the newest step's peaks."""
-        places, signs, _ = peaks = self._peaks.find(history.map(0))
-        before, self._last_peaks = self._last_peaks, (places[:_PAIRED_PEAKS], signs[:_PAIRED_PEAKS])
-        if len(history) > _BANK_LAGS and len(places):
-            t = float(history.times[0])
-            if self._bank is not None:
-                self._started.append((t, self._bank.start(history, peaks)))
-            if self._band.fastest > STRIDE:
-                self._started.append((t, self._through_pairs(history, before)))
+    def seed(self, history: History, steps: int) -> None:
+        """Starts paths at the peaks of the newest `steps`, which must be in today's reference."""
+        lags, started = range(min(steps, len(history)))[::-1], []
+        for lag, peaks in zip(lags, self._peaks.find([history.map(lag) for lag in lags]), strict=True):
+            before, self._last_peaks = self._last_peaks, peaks.part(0, _PAIRED_PEAKS)
+            if len(history) > lag + _BANK_LAGS and len(peaks.sign):
+                if self._bank:
+                    started.append(self._bank.start(history, peaks, lag))
+                if self._band.fastest > STRIDE:
+                    started.append(self._through_pairs(history, self._last_peaks, before, lag))
+        self._started += [(float(history.times[0]), paths) for paths in started]
 
     def refine(self, history: History) -> Paths:
         """The best of the paths that were started or followed since the last call, carried on to the newest step."""
+        now = float(history.times[0])
         started, followed = (
-            joined(NO_PATHS, *(paths.later((history.times[0] - t) / history.seconds) for t, paths in some))
+            joined(NO_PATHS, *[paths if t == now else paths.later((now - t) / history.seconds) for t, paths in some])
             for some in (self._started, self._followed)
         )
         paths, self._started, self._followed, self.crowded = started, [], [], False
@@ -190,22 +198,20 @@ class PathSearch:
         """Gives paths another look in the next round, even if they show no new peak."""
         self._followed = [(float(history.times[0]), paths)]
 
-    def _through_pairs(self, history: History, before: tuple[Array, Array]) -> Paths:
+    def _through_pairs(self, history: History, peaks: Peaks, before: Peaks, lag: int) -> Paths:
         """Movers too fast for the bank: each peak is joined to those of the step before that are within reach."""
-        (places, signs), (earlier, earlier_signs), band = self._last_peaks, before, self._band
-        gap = max(float(history.ages[1]), 0.01)
-        across, down = (places[:, axis, None] - earlier[:, axis] for axis in (0, 1))
+        age, earlier_age = history.ages[lag : lag + 2].tolist()
+        gap, band = max(earlier_age - age, 0.01), self._band
+        across, down = (peaks.places[:, axis, None] - before.places[:, axis] for axis in (0, 1))
         distance = (across * across + down * down).ravel()
         (near,) = (distance <= (band.fastest * gap + 1) ** 2).nonzero()
-        new, old = np.divmod(near, max(len(earlier), 1))
-        fits = (distance[near] >= (max(band.slowest - 1, STRIDE) * gap) ** 2) & (signs[new] == earlier_signs[old])
+        new, old = np.divmod(near, max(len(before.sign), 1))
+        fits = (distance[near] >= (max(band.slowest - 1, STRIDE) * gap) ** 2) & (peaks.sign[new] == before.sign[old])
         if not len(new := new[fits]):
             return NO_PATHS
-        places = places.take(new, 0)
-        paths = straight(
-            places, (places - earlier.take(old[fits], 0)) / gap, signs[new], np.zeros(len(new), np.float32)
-        )
-        return _PAIR_NUDGE.improve(history, paths, _BANK_LAGS + 1)
+        places, sign = peaks.places.take(new, 0), peaks.sign[new]
+        terms = _straight(places, (places - before.places.take(old[fits], 0)) / gap, age)
+        return _PAIR_NUDGE.improve(history, Paths(terms, sign, np.zeros_like(sign)), _BANK_LAGS + 1, lag)
 
 
 class _Bank:
@@ -213,24 +219,25 @@ class _Bank:
 
     def __init__(self, velocities: Array) -> None:
         self._velocities = velocities
-        self._for_ages = lru_cache(maxsize=8)(self._places)
+        self._for_ages = lru_cache(maxsize=64)(self._places)
 
-    def start(self, history: History, peaks: Peaks) -> Paths:
-        """Each peak with the velocity that gathers the most from the steps before it."""
-        # Rounded ages place a slow mover well enough, and change less often.
-        probe, visits = self._for_ages(np.rint(history.ages[1 : _BANK_LAGS + 1] * 8).tobytes())
-        terms = np.zeros((len(peaks.sign), 3, 2), np.float32)
-        terms[:, 0] = peaks.places
-        sums = _capped(history.along(terms, probe), peaks.sign).T @ visits
+    def start(self, history: History, peaks: Peaks, lag: int) -> Paths:
+        """Each peak of that lag with the velocity that gathers the most from the steps before it."""
+        age, *earlier = history.ages[lag : lag + _BANK_LAGS + 1].tolist()
+        # Eighths of a step place so slow a mover well enough, and a camera's jitter seldom changes them.
+        probe, visits = self._for_ages(tuple([round(8 * (other - age)) / 8 for other in earlier]), lag)
+        staying = np.zeros((len(peaks.sign), 3, 2), np.float32)
+        staying[:, 0] = peaks.places
+        sums = _capped(history.along(staying, probe), peaks.sign).T @ visits
         best = sums.argmax(1)
-        terms[:, 1] = -self._velocities.take(best, 0)
         gathered = np.minimum(peaks.counts, np.float32(CAP * UNIT)) + sums[np.arange(len(best)), best]
+        terms = _straight(peaks.places, self._velocities.take(best, 0), age)
         return Paths(terms, peaks.sign, gathered / (UNIT * (_BANK_LAGS + 1) ** 0.5))
 
-    def _places(self, packed_eighths: bytes) -> tuple[Probe, Array]:
+    def _places(self, gaps: tuple[float, ...], lag: int) -> tuple[Probe, Array]:
         """The pixels that any velocity visits, and (pixels, velocities): which visits which."""
-        offsets = np.rint(np.frombuffer(packed_eighths, np.float32)[:, None, None] / -8 * self._velocities)
-        lags = np.broadcast_to(np.arange(1, _BANK_LAGS + 1)[:, None], offsets.shape[:2])
+        offsets = np.rint(-np.array(gaps, np.float32)[:, None, None] * self._velocities)
+        lags = np.broadcast_to(lag + np.arange(1, _BANK_LAGS + 1)[:, None], offsets.shape[:2])
         places, which = np.unique(np.dstack([lags, offsets[..., ::-1]]).reshape(-1, 3), axis=0, return_inverse=True)
         visits = np.zeros((len(places), len(self._velocities)), np.float32)
         visits[which.reshape(lags.shape), np.arange(lags.shape[1])] = 1

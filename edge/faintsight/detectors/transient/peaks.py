@@ -1,7 +1,9 @@
-"""Finds a map's strongest peaks, at which paths are started."""
+"""Finds the maps' strongest peaks, at which paths are started."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -23,34 +25,49 @@ class Peaks(NamedTuple):
     sign: Array
     counts: Array
 
+    def part(self, start: int, stop: int) -> Peaks:
+        return Peaks(self.places[start:stop], self.sign[start:stop], self.counts[start:stop])
+
+
+NO_PEAKS = Peaks(np.empty((0, 2), np.float32), *np.empty((2, 0), np.float32))
+
 
 class PeakFinder:
-    """It gives up to `most` peaks of `least` deviations or more."""
+    """It gives up to `most` peaks a map, of `least` deviations or more."""
 
     def __init__(self, lattice: Lattice, least: float, most: int, signs: tuple[int, ...]) -> None:
-        self._least, self._most, self._signs = round(least * UNIT), most, signs
-        self._pitch, width = lattice.pitch, lattice.shape[1]
-        self._strides, self._around = np.array([1, width]), (_AROUND @ (width, 1))[:, None]
+        self._lattice, self._least, self._most, self._signs = lattice, round(least * UNIT), most, signs
+        self._around = (_AROUND @ (lattice.shape[1], 1))[:, None]
         self._bar = 0
 
-    def find(self, counts: Array) -> Peaks:
-        most, bar = self._most, max(self._least, self._bar)
+    def find(self, maps: Sequence[Array]) -> list[Peaks]:
+        """Several maps cost little more than one. Their rims must be 0."""
+        (height, width), most = self._lattice.shape, self._most
+        counts = np.concatenate(maps)
+        places = self._candidates(counts, most * len(maps))
+        value, around = self._strength(counts.take(places)), self._strength(counts.take(places + self._around))
+        before, after = around.reshape(2, 4, -1).max(1)
+        (top,) = ((value > before) & (value >= after)).nonzero()
+        places = places[top]
+        which = places // (height * width)
+        places = places[np.lexsort((~value[top], which))]
+        signed, points = counts.take(places).astype(np.float32), np.empty((len(places), 2), np.float32)
+        points[:, 1], points[:, 0] = np.divmod(places - which * (height * width), width)
+        points *= self._lattice.pitch
+        peaks, ends = Peaks(points, np.sign(signed), np.abs(signed)), which.searchsorted(range(len(maps) + 1)).tolist()
+        return [peaks.part(start, min(stop, start + most)) for start, stop in pairwise(ends)]
+
+    def _candidates(self, counts: Array, wanted: int) -> Array:
+        """The flat indices, in order, of enough pixels to hold the `wanted` peaks."""
+        bar = max(self._least, self._bar)
+        above = cv2.findNonZero((self._strength(counts) > bar).view(np.uint8))
+        x, y = np.empty((2, 0), np.intp) if above is None else above.reshape(-1, 2).T
+        # Noise changes slowly, so the next maps start from a bar that would have let just enough through.
+        self._bar = min(bar + (len(x) > 3 * wanted) - (len(x) < 2 * wanted), _HIGHEST_BAR)
+        places: Array = np.multiply(y, counts.shape[1], dtype=np.intp) + x
+        return places
+
+    def _strength(self, counts: Array) -> Array:
         if len(self._signs) == 2:
-            strength = np.abs(counts).view(np.uint8)
-        else:
-            strength = np.ascontiguousarray(counts) if self._signs[0] > 0 else ~counts
-        above = cv2.findNonZero((strength > bar).view(np.uint8))
-        points = np.empty((0, 2), np.int32) if above is None else above.reshape(-1, 2)
-        # Noise changes slowly, so the next step starts from a bar that would have let just enough through.
-        self._bar = min(bar + (len(points) > 3 * most) - (len(points) < 2 * most), _HIGHEST_BAR)
-        places = points @ self._strides
-        value = strength.take(places)
-        if len(places) > 4 * most:
-            strong = np.flatnonzero(value >= np.partition(value, -4 * most)[-4 * most])
-            points, places, value = points.take(strong, 0), places[strong], value[strong]
-        around = strength.take(places + self._around, mode="clip").reshape(2, 4, -1).max(1)
-        (top,) = ((value > around[0]) & (value >= around[1])).nonzero()
-        top = top[(~value[top]).argsort(kind="stable")[:most]]
-        points = points.take(top, 0)
-        signed = counts[points[:, 1], points[:, 0]].astype(np.float32)
-        return Peaks(points.astype(np.float32) * self._pitch, np.sign(signed), np.abs(signed))
+            return np.abs(counts).view(np.uint8)
+        return counts if self._signs[0] > 0 else ~counts

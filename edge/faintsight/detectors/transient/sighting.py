@@ -37,8 +37,8 @@ class Method(Protocol):
     def sightings(self, history: History, last: bool) -> list[Sighting]:
         """Called after each step, and with `last` once more at the end of the footage."""
 
-    def move(self, matrix: Array) -> None:
-        """Follows the reference. `matrix` maps the new one to the old."""
+    def move(self, history: History, matrix: Array) -> None:
+        """Follows the reference, before the history does. `matrix` maps the new one to the old."""
 
 
 class Scoring:

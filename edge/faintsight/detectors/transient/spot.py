@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -20,6 +21,8 @@ _BLOCKING = 0.4
 _WITHOUT_GLOW = 0.98
 """Taking off the glow leaves finer noise, of which a mean of 2x2 pixels keeps this much less."""
 _PLAIN_SHIFT_PIXELS = 0.03
+_PHASES = 128
+"""A shift is rounded to so many parts of a pixel."""
 _LINEAR_BLUR = 1 / 6
 """The variance, in square pixels, that linear interpolation adds to a filter on average."""
 
@@ -59,10 +62,9 @@ class Step(NamedTuple):
 class SpotFilter:
     def __init__(self, sigma: float, lattice: Lattice) -> None:
         self._sigma, self._lattice = sigma, lattice
-        self._offsets = np.arange(-math.ceil(2.9 * sigma), math.ceil(2.9 * sigma) + 1)
         short = math.ceil(1.9 * sigma)
         self._centred = taps = _gaussian(np.arange(-short, short + 1), sigma)
-        self._before_warp = _gaussian(self._offsets, math.sqrt(sigma**2 - _LINEAR_BLUR))
+        self._before_warp = _gaussian(np.arange(-short, short + 1), math.sqrt(sigma**2 - _LINEAR_BLUR))
         neighbours = float(taps[lattice.pitch :] @ taps[: -lattice.pitch] / (taps @ taps))
         self._pooling = _WITHOUT_GLOW * ((1 + neighbours) / 2) ** 2
         self._noise = _ROUNDING * float(taps @ taps)
@@ -81,30 +83,37 @@ class SpotFilter:
         """Fills in the step's picture, and returns the part of it that was seen."""
         lattice, shape = self._lattice, picture.shape
         if pose is IDENTITY:  # The camera has never moved, so shorter taps will do.
-            self._at_nodes(picture, *[(self._centred, -1)] * 2)
+            self._at_nodes(picture, (self._centred, -1), (self._centred, -1))
             return whole(lattice.shape)
         if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
             x, y = centre_shift(pose, shape).tolist()
-            self._at_nodes(picture, self._shifting(x), self._shifting(y))
+            self._at_nodes(picture, *[_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y)])
             pose = translation(round(x), round(y))
         else:
-            smooth = _filtered(picture, *[(self._before_warp, -1)] * 2)
+            smooth = _filtered(picture, (self._before_warp, -1), (self._before_warp, -1))
             matrix, flags = pose[:2] @ lattice.to_pixels, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             cv2.warpAffine(smooth, matrix, lattice.shape[::-1], self._picture, flags, cv2.BORDER_REPLICATE)
         return interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape)
-
-    def _shifting(self, pixels: float) -> _Taps:
-        """Taps that are off centre shift the picture without the blur of an interpolation. Zeros cost nothing."""
-        steps, count = round(pixels), len(self._offsets)
-        taps, start = np.zeros(count + abs(steps), np.float32), max(steps, 0)
-        taps[start : start + count] = _gaussian(self._offsets - (pixels - steps), self._sigma)
-        return taps, count // 2 + start - steps
 
     def _at_nodes(self, picture: Array, across: _Taps, down: _Taps) -> None:
         if (pitch := self._lattice.pitch) == 1:
             _filtered(picture, across, down, self._picture)
         else:
             self._picture[:] = _filtered(picture, across, down)[::pitch, ::pitch]
+
+
+@lru_cache(maxsize=4096)
+def _shifting(pixels: float, sigma: float) -> _Taps:
+    """Taps that are off centre shift the picture without the blur of an interpolation."""
+    reach, steps = math.ceil(2.9 * sigma), math.floor(pixels)
+    places = np.arange(steps + 1 - reach, steps + 1 + reach)
+    offsets = places - pixels
+    bell, powers = _gaussian(offsets, sigma), offsets ** np.arange(3)[:, None]
+    # Cutting off the tails must not change the middle or the width, or edges would flicker as the camera shakes.
+    bell = bell * (np.linalg.solve((powers * bell) @ powers.T, [1, 0, sigma**2]) @ powers)
+    # The taps must reach the pixel itself. Zeros cost nothing.
+    before, after = max(int(places[0]), 0), max(-int(places[-1]), 0)
+    return np.concatenate([np.zeros(before), bell, np.zeros(after)]).astype(np.float32), before - int(places[0])
 
 
 def _gaussian(offsets: Array, sigma: float) -> Array:

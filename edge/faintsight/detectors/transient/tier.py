@@ -71,8 +71,8 @@ class Tier:
 
     def move(self, matrix: Array) -> None:
         """Follows the reference. `matrix` maps the new one to the old."""
+        self.method.move(self.history, matrix)
         self.history.move(matrix)
-        self.method.move(matrix)
         in_nodes = self._lattice.in_nodes(matrix)
         self._begun = self._begun and self._begun.moved(in_nodes)
         self._first = [step.moved(in_nodes) for step in self._first]

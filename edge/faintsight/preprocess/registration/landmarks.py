@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -65,17 +64,23 @@ class Landmarks:
         )
         # What a change of gain would explain says nothing about motion.
         slopes -= (slopes @ unit[..., None]) * unit[:, None]
-        self._basis = np.concatenate([slopes, unit[:, None]], axis=1)
-        self._stiffness = (slopes @ slopes.transpose(0, 2, 1)).astype(np.float64)
-        self._strength = np.trace(self._stiffness, axis1=1, axis2=2) + 1e-30
-        self._compliance = np.linalg.inv(self._stiffness + 1e-3 * self._strength[:, None, None] * np.eye(2))
+        stiffness = (slopes @ slopes.transpose(0, 2, 1)).astype(np.float64)
+        strength = np.trace(stiffness, axis1=1, axis2=2) + 1e-30
+        root = np.linalg.cholesky(stiffness + 1e-3 * strength[:, None, None] * np.eye(2)).transpose(0, 2, 1)
+        # A patch's *pull* is its own shift times `root`. Noise then spreads it alike in both directions.
+        to_pull = -np.linalg.inv(root).transpose(0, 2, 1) @ slopes
+        rows = [to_pull, np.linalg.inv(root) @ to_pull, unit[:, None]]
+        self._basis = np.concatenate(rows, axis=1).astype(np.float32)
+        """For each patch, the rows that give its pull, its own shift and its likeness to the template."""
+        self._least_doubt = _FINEST_PIXELS**2 * strength
         half = max(self._shape) / 2
         self._centring = np.diag([1 / half, 1 / half, 1]) @ translation(-self._shape[1] / 2, -self._shape[0] / 2)
         self._uncentring = inverse(self._centring)
         lever = np.c_[apply(self._centring, places[good]), np.ones(self.count)]
-        self._levers = np.zeros((self.count, 2, 6))
-        self._levers[:, 0, :3] = self._levers[:, 1, 3:] = lever
-        self._normals = (self._levers.transpose(0, 2, 1) @ self._stiffness @ self._levers).reshape(-1, 36)
+        levers = (root[..., None] * lever[:, None, None]).reshape(-1, 2, 6)
+        self._levers = levers[:, 0] + 1j * levers[:, 1]
+        """(n, 6): the pull, as a complex number, that each of the map's parameters causes."""
+        self._normals = (levers.transpose(0, 2, 1) @ levers).reshape(-1, 36)
         self._near, self._far = NearShift(picture, places[good], template), FarShift(picture)
         self._misses = np.array([1.0, 0.5])
         """The usual distance of the camera from where it last was, and from where it was expected."""
@@ -112,43 +117,45 @@ class Landmarks:
         for _ in range(_ROUNDS):
             patches = self._patches.soft(picture, pose)
             projected = (self._basis @ patches[..., None])[..., 0].astype(np.float64)
-            energy, shared = np.einsum("ij,ij->i", patches, patches) + 1e-30, projected[:, 2]
+            energy, shared = np.einsum("ij,ij->i", patches, patches) + 1e-30, projected[:, 4]
             match = shared / np.sqrt(energy)
             used, self.found = match > 0.3, int(np.count_nonzero(match > _MATCH))
             if np.count_nonzero(used) < FEWEST:
                 return None
             gain = np.maximum(shared / self._norm, 1e-6)
-            pull = projected[:, :2] / -gain[:, None]
-            own = (self._compliance @ pull[..., None])[..., 0]
-            unexplained = np.maximum((energy - shared * shared) / (gain * gain) - np.einsum("ij,ij->i", own, pull), 0)
-            trust = used / (unexplained * (_CORRELATED / INNER**2) + _FINEST_PIXELS**2 * self._strength)
-            change, information = self._consensus(pull, own, trust)
+            moves = projected[:, :4] / gain[:, None]
+            pull, own = moves.view(complex)[:, 0], moves[used, 2:]
+            unexplained = np.maximum((energy - shared * shared) / (gain * gain) - np.abs(pull) ** 2, 0)
+            trust = used / (unexplained * (_CORRELATED / INNER**2) + self._least_doubt)
+            change, information, significance = self._consensus(pull, own, trust, used)
             stride = np.abs(change).max()
             if not stride < INNER:
                 return None  # No patch can show a step this large, so the fit has run away.
-            unmoved = change @ information @ change < _SIGNIFICANT
+            unmoved = significance < _SIGNIFICANT
             if not (unmoved and pose is last):
                 pose = pose @ self._as_map(change)
             if unmoved or stride < _SETTLED_PIXELS:
                 return (pose, information) if self.found >= max(FEWEST, self.count / 3) else None
         return None
 
-    def _consensus(self, pull: Array, own: Array, trust: Array) -> tuple[Array, Array]:
-        """Least squares over the patches, reweighted so that those on movers or plants drop out."""
-        pulls = (pull[:, None] @ self._levers)[:, 0]
-        used = trust > 0
-        middle = np.count_nonzero(used) // 2
-        miss = own - np.sort(own[used], axis=0)[middle]
+    def _consensus(self, pull: Array, own: Array, trust: Array, used: Array) -> tuple[Array, Array, float]:
+        """Least squares over the patches, reweighted so that those on movers or plants drop out.
+
+        Returns the change of the parameters, their information matrix, and the change's chi-square.
+        """
+        middle, change = len(own) // 2, np.zeros(6)
+        change[2::3] = np.sort(own, axis=0)[middle]
         for _ in range(2):
-            misfit = trust * np.einsum("ni,nij,nj->n", miss, self._stiffness, miss)
-            typical = max(np.sort(misfit[used])[middle], 1.0)
+            misfit = trust * np.abs(pull - self._levers @ change) ** 2
+            typical = max(float(np.sort(misfit[used])[middle]), 1.0)
             weight = trust / (1 + misfit / (4 * typical)) ** 2
             information = (weight @ self._normals).reshape(6, 6) + _PRIOR
-            change = cv2.solve(information, (weight @ pulls)[:, None], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
-            if change @ information @ change < _SIGNIFICANT / 2:
+            before, total = change, ((weight * pull.conj()) @ self._levers).real
+            change = inverse(information) @ total
+            significance, news = float(change @ total), change - before
+            if significance < _SIGNIFICANT / 2 or news @ information @ news < _SIGNIFICANT / 2:
                 break
-            miss = own - self._levers @ change
-        return change, information / typical
+        return change, information / typical, significance / typical
 
     def _as_map(self, change: Array) -> Array:
         matrix = IDENTITY.copy()

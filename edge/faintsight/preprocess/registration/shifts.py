@@ -11,7 +11,7 @@ from faintsight.preprocess.registration.patches import INNER, Patches
 
 _REACH = 7
 _SHIFTS, _WINDOW = 2 * _REACH + 1, INNER + 2 * _REACH
-_MOST_PATCHES = 24
+_MOST_PATCHES = 16
 _SAMPLES = INNER // 2
 """Every second row and column of a blurred patch is enough."""
 _DIFFERENCES = np.diff(np.eye(_SAMPLES, dtype=np.float32), axis=0)
@@ -62,7 +62,8 @@ def _summit(surface: Array) -> Array:
     """(x, y) of the highest place from the middle, between pixels by a parabola."""
     y, x = divmod(int(surface[1:-1, 1:-1].argmax()), _SHIFTS - 2)
     (_, above, _), (left, top, right), (_, below, _) = surface[y : y + 3, x : x + 3].tolist()
-    return np.array([x + _vertex(left, top, right), y + _vertex(above, top, below)]) + (1 - _REACH)
+    x, y = x + 1 - _REACH, y + 1 - _REACH
+    return np.array([x + _vertex(left, top, right), y + _vertex(above, top, below)])
 
 
 def _vertex(before: float, top: float, after: float) -> float:
