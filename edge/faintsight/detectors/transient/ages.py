@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -10,7 +11,7 @@ from faintsight.core.geometry import Box, centre_shift, interior, whole
 NOWHERE = Box(0, 0, 0, 0)
 
 Strips = list[tuple[Array, Array]]
-"""Parts of a picture, each turned so that its lines are rows, with a column of factors for them."""
+"""Parts of a picture, each with a factor for each pixel."""
 
 
 class Ages:
@@ -54,18 +55,20 @@ class Ages:
         """
         lines, height = self._lines, self._shape[0]
         if not self.oldest:
-            return [(change, np.zeros((1, 1), np.float32))]
+            return [(change, np.zeros_like(change))]
         # In single precision, the oldest lines may fall a little short of `oldest`.
         grown = (lines > self.oldest - 0.01).tobytes()
         if 0 not in grown:
             return []
-        factors, strips = np.sqrt(lines / (lines + 1) * (1 + 1 / self.oldest))[:, None], []
-        for rows, axis in (change, slice(height)), (change.T, slice(height, None)):
-            start, stop, weights = grown[axis].find(1), grown[axis].rfind(1) + 1, factors[axis]
-            strips += [(rows[:start], weights[:start]), (rows[stop:], weights[stop:])]
-        return strips
+        factors = np.sqrt(lines / (lines + 1) * (1 + 1 / self.oldest))
+        rows, columns, width = factors[:height, None], factors[None, height:], self._shape[1]
+        top, bottom = grown.find(1), grown.rfind(1, 0, height) + 1
+        left, right = grown.find(1, height) - height, grown.rfind(1) + 1 - height
+        strips = [(change[part], rows[part].repeat(width, 1)) for part in (slice(top), slice(bottom, None))]
+        strips += [(change[:, part], columns[:, part].repeat(height, 0)) for part in (slice(left), slice(right, None))]
+        return [strip for strip in strips if strip[0].size]
 
 
 def weigh(strips: Strips) -> None:
-    for lines, factors in strips:
-        np.multiply(lines, factors, out=lines, order="C")
+    for part, factors in strips:
+        cv2.multiply(part, factors, part)

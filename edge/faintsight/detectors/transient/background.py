@@ -56,9 +56,9 @@ class Background:
         for step in first:
             self._ages.forget_outside(step.box)
         self._steps, self._unrest = 0, 1.0
-        self._noise, young = Noise(first[0], scratch), self._ages.young(scratch.change)
+        self._noise, young = Noise(first[0], scratch), self._ages.young(scratch.detail)
         self._meter = LightMeter(self._scenery, self._noise.precision, self._ages.known)
-        self._noise.start((self._compare(step, young)[1] for step in first), len(first))
+        self._noise.start((self._compare(step, young, scratch.detail)[1] for step in first), len(first))
         self._noise.spread(self._ages.known, self._shape)
         self._pooling = first[0].pooling
 
@@ -71,11 +71,13 @@ class Background:
         if self._steps % _METER_STEPS == 0:
             self._meter = LightMeter(self._scenery, noise.precision, ages.known)
         self._steps += 1
-        known, young = ages.known, ages.young(scratch.change)
-        glow, energy = self._compare(step, young)
+        # The change takes the scenery's place until it is learned, which saves passes over memory.
+        known, change = ages.known, self._scenery
+        young = ages.young(change)
+        glow, energy = self._compare(step, young, change)
         gain, unrest = self._gain(cv2.multiply(energy, noise.precision, scratch.ratio), step.least_variance)
-        detail = cv2.subtract(scratch.change, scratch.resized(glow, FULL, scratch.spare), scratch.spare)
-        cv2.multiply(detail, scratch.resized(gain, FULL, scratch.other), out, dtype=cv2.CV_8S)
+        detail = cv2.subtract(change, scratch.resized(glow, FULL, scratch.detail), scratch.detail)
+        cv2.multiply(detail, scratch.resized(gain, FULL, scratch.spare), out, dtype=cv2.CV_8S)
         # The spot filter folds the picture at its edge, which makes the noise there stronger.
         out[: max(known.top, 1)] = out[min(known.bottom, len(out) - 1) :] = 0
         out[:, : max(known.left, 1)] = out[:, min(known.right, out.shape[1] - 1) :] = 0
@@ -91,7 +93,7 @@ class Background:
 
     def move(self, matrix: Array) -> None:
         """Follows the reference. `matrix` maps the new one's nodes to the old one's."""
-        self._scenery = resampled(self._scenery, matrix)
+        self._scenery[:] = resampled(self._scenery, matrix)
         self._ages.move(matrix)
         self._noise.move(matrix)
         self._noise.spread(self._ages.known, self._shape)
@@ -101,13 +103,13 @@ class Background:
         """The next step becomes the scenery."""
         self._ages.forget_outside(NOWHERE)
 
-    def _compare(self, step: Step, young: Strips) -> tuple[Array, Array]:
-        """Fills in the change from the scenery. Returns its broad glow, and the square of the rest at half size."""
+    def _compare(self, step: Step, young: Strips, change: Array) -> tuple[Array, Array]:
+        """Fills in the `change` from the scenery. Returns its broad glow, and the square of the rest at half size."""
         scratch = self._scratch
         gain, level = self._meter.measure(self._scenery, step.picture)
-        cv2.addWeighted(step.picture, 1.0, self._scenery, -gain, -level, scratch.change)
+        cv2.addWeighted(step.picture, 1.0, self._scenery, -gain, -level, change)
         weigh(young)
-        energy = scratch.resized(scratch.change, HALF, scratch.energy)
+        energy = scratch.resized(change, HALF, scratch.energy)
         glow = cv2.sepFilter2D(scratch.resized(energy, QUARTER), -1, _GLOW, _GLOW)
         cv2.subtract(energy, scratch.resized(glow, HALF, scratch.spare_half), energy)
         cv2.multiply(energy, energy, energy)
@@ -141,21 +143,21 @@ class Background:
             self._rate = min(max(self._rate + 0.3 * (echo - _ECHO), self._slowest_rate), _FASTEST_RATE)
 
     def _learn(self, step: Step, young: Strips, unrest: float) -> None:
-        change, energy, ratio = self._scratch.change, self._scratch.energy, self._scratch.ratio
+        change, energy, ratio = self._scenery, self._scratch.energy, self._scratch.ratio
         jump, lasting = unrest / max(self._unrest, 1.0), max(min(unrest, self._unrest), 1.0)
         self._unrest = unrest
         self._ages.limit(min(1 / self._rate - 1, 1 / (jump - 1) if jump > _JUMP else np.inf))
         rate = 1 / (1 + self._ages.oldest)
-        # The new scenery is the step, less the part of its change that is not learned. Young scenery learns more.
-        weigh(young)
-        cv2.addWeighted(step.picture, 1.0, change, rate - 1, 0.0, self._scenery)
+        weigh(young)  # Young scenery learns more.
         bar = _OUTLIER * max(unrest, 1.0)
-        if len(cells := (ratio > bar).ravel().nonzero()[0]):
+        if rate < 1 and len(cells := (ratio > bar).ravel().nonzero()[0]):
             share = bar / ratio.take(cells)
             energy.ravel()[cells] *= share
             corners = 2 * np.array(np.divmod(cells, ratio.shape[1]))[:, None]
             nodes = np.ravel_multi_index(tuple(corners + _CELL), self._shape, "clip")
-            self._scenery.ravel()[nodes] -= (rate - rate * np.sqrt(share)) * change.take(nodes)
+            change.ravel()[nodes] *= (1 - rate * np.sqrt(share)) / (1 - rate)
+        # The new scenery is the step, less the part of its change that is not learned.
+        cv2.addWeighted(step.picture, 1.0, change, rate - 1, 0.0, self._scenery)
         # Unrest counts as noise once it has lasted for two steps.
         self._noise.learn(energy, lasting / max(unrest, 1.0))
         self._ages.grow(step.box)

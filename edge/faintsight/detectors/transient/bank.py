@@ -15,6 +15,8 @@ from faintsight.detectors.transient.weights import Weights
 
 _SEEDS, _MOST_SEEDS = 200, 768
 """Peaks that are followed in a step: so many for each frame of a view, up to a limit."""
+_SPARSE_SEEDS = 1600
+"""The same in a very large frame. Between nodes a mover peaks lower, and has more noise to compete with."""
 _FOLLOWED, _MOST_FOLLOWED, _WORTH_FOLLOWING = 6, 32, 7.0
 """So many of the best paths get another look in the next round, and more if they have this much evidence."""
 _ROUND = 3
@@ -39,7 +41,8 @@ class BankMethod:
         """`frames` are those of a view. The more there are, the more time a step may take."""
         self._band, self._weights, self._scoring = band, weights, scoring
         self._summed = frames * band.views > 1
-        self._search = PathSearch(band, min(_SEEDS * frames, _MOST_SEEDS), signs, lattice)
+        seeds = min(_SEEDS * frames, _MOST_SEEDS) if lattice.pitch == 1 else _SPARSE_SEEDS
+        self._search = PathSearch(band, seeds, signs, lattice)
         self._waiting = self._unseeded = 0
         """Steps since the last round, and those of them whose peaks are still to be found."""
         self.crowded = False

@@ -13,7 +13,7 @@ FULL, HALF, QUARTER, EIGHTH = range(4)
 class Scratch:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shapes = [(-(-shape[0] // part), -(-shape[1] // part)) for part in (1, 2, 4, 8)]
-        self.change, self.spare, self.other = np.empty((3, *shape), np.float32)
+        self.detail, self.spare = np.empty((2, *shape), np.float32)
         self.energy, self.ratio, self.spare_half = np.empty((3, *self.shapes[HALF]), np.float32)
 
     def resized(self, picture: Array, level: int, out: Array | None = None) -> Array:

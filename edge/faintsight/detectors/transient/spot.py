@@ -23,6 +23,8 @@ _WITHOUT_GLOW = 0.98
 _PLAIN_SHIFT_PIXELS = 0.03
 _PHASES = 128
 """A shift is rounded to so many parts of a pixel."""
+_BAND_PIXELS, _HALO_ROWS = 2**20, 26
+"""The halo covers the widest filter, and how far a picture can be from the reference."""
 _LINEAR_BLUR = 1 / 6
 """The variance, in square pixels, that linear interpolation adds to a filter on average."""
 
@@ -90,16 +92,26 @@ class SpotFilter:
             self._at_nodes(picture, *[_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y)])
             pose = translation(round(x), round(y))
         else:
-            smooth = _filtered(picture, (self._before_warp, -1), (self._before_warp, -1))
-            matrix, flags = pose[:2] @ lattice.to_pixels, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            cv2.warpAffine(smooth, matrix, lattice.shape[::-1], self._picture, flags, cv2.BORDER_REPLICATE)
+            self._at_nodes(picture, (self._before_warp, -1), (self._before_warp, -1), pose)
         return interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape)
 
-    def _at_nodes(self, picture: Array, across: _Taps, down: _Taps) -> None:
-        if (pitch := self._lattice.pitch) == 1:
+    def _at_nodes(self, picture: Array, across: _Taps, down: _Taps, warp: Array | None = None) -> None:
+        """A large picture is filtered in bands, so that no second copy of it is needed."""
+        pitch, height = self._lattice.pitch, _BAND_PIXELS // picture.shape[1] + 1
+        if pitch == 1 and warp is None:
             _filtered(picture, across, down, self._picture)
-        else:
-            self._picture[:] = _filtered(picture, across, down)[::pitch, ::pitch]
+            return
+        for top in range(0, len(self._picture), height):
+            band, first = self._picture[top : top + height], pitch * top
+            start = max(first - _HALO_ROWS, 0)
+            smooth = _filtered(picture[start : first + pitch * height + _HALO_ROWS], across, down)
+            if warp is None:
+                band[:] = smooth[first - start :: pitch, ::pitch][: len(band)]
+            else:
+                # Unlike OpenCV's cubic interpolation, the linear one puts an edge exactly in its place.
+                matrix = translation(0, -start) @ warp @ translation(0, first) @ self._lattice.to_pixels
+                flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+                cv2.warpAffine(smooth, matrix[:2], band.shape[::-1], band, flags, cv2.BORDER_REPLICATE)
 
 
 @lru_cache(maxsize=4096)
