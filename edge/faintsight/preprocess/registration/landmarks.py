@@ -153,7 +153,7 @@ class Landmarks:
             before, total = change, ((weight * pull.conj()) @ self._levers).real
             change = inverse(information) @ total
             significance, news = float(change @ total), change - before
-            if significance < _SIGNIFICANT / 2 or news @ information @ news < _SIGNIFICANT / 2:
+            if news @ information @ news < len(change):  # Noise alone would move it so far.
                 break
         return change, information / typical, significance / typical
 
