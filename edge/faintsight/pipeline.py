@@ -99,6 +99,11 @@ class Pipeline:
             Footprints(self._locator, settings, self.bundle.manifest.kind),
         ]
 
+    @property
+    def under_way(self) -> bool:
+        """Whether a sequence has begun and not ended."""
+        return self._last is not None
+
     def report(self, image: Array | Frame) -> Report:
         return self.conclude(self.prepare(image))
 
@@ -112,7 +117,7 @@ class Pipeline:
         None if there is neither. The next image starts a new sequence.
         """
         self._indices, last = itertools.count(), self._last
-        report = self._end(self._sequence.finish() if last and self._sequence else NOTHING)
+        report = self._end(self._searchers.finish() if last else NOTHING)
         self._newest = None
         if self._registration:
             self._registration.restart()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Protocol
 
@@ -19,9 +21,19 @@ from faintsight.core.detections import Detections
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Clip, Frame
 from faintsight.core.parallel import in_order, started_ahead
+from faintsight.core.remote import Remote
 from faintsight.core.report import Report, Status
 from faintsight.core.scaling import to_grey
-from faintsight.detectors import Detector, Findings, ForgetfulDetector, search, searcher
+from faintsight.detectors import (
+    Detector,
+    Findings,
+    ForgetfulDetector,
+    SequenceDetector,
+    SequenceSearcher,
+    Turn,
+    search,
+    searcher,
+)
 from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import NetworkLoader, Networks
 from faintsight.settings import Settings
@@ -32,6 +44,10 @@ GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as
 NOTHING = Detections()
 _BACKLOG = 3
 """Frames that a copy of the detector is given ahead, so that it has work while this process searches one."""
+WORTH_A_PROCESS = 300
+"""Frames. For fewer, a process of its own would take longer to start than it saves a detector that works along time."""
+_MOST_AHEAD, _PIXELS_AHEAD = 12, 4_000_000
+"""Frames that wait for that process, to even out the work of both: at most so many, and so many pixels."""
 
 Detect = Callable[[Frame], Findings]
 Reports = Iterator[tuple[Frame, Report]]
@@ -61,6 +77,8 @@ class Steps(Protocol):
     settings: Settings
     decides_late: bool
 
+    @property
+    def under_way(self) -> bool: ...
     def enter(self, clip: Clip | None) -> None: ...
     def prepare(self, image: Array | Frame) -> Prepared: ...
     def register(self, prepared: Prepared) -> Prepared: ...
@@ -76,12 +94,37 @@ class Searchers:
         self._bundle, self._detector, self._networks = bundle, detector, networks
         self.own: Detect = partial(search, detector)
         self.copies: Copies[Frame, Findings] | None = None
+        self.remote: Remote[Turn, tuple[Detections | None, Findings]] | None = None
+
+    @property
+    def _on_cpu(self) -> bool:
+        return isinstance(self._networks, Networks) and self._networks.provider == "cpu"
+
+    def send_away(self, settings: Settings) -> bool:
+        """Gives a detector that works along time a `remote` process, if that pays and can be done."""
+        if not (isinstance(self._detector, SequenceDetector) and self._on_cpu and settings.fps):
+            return False
+        # Where frames are summed into views, most of them cost the detector less than the sending would.
+        if self._detector.schedule(settings.fps).frames > 1:
+            return False
+        with suppress(OSError):
+            alone = msgspec.structs.replace(settings, threads=1)
+            self.remote = self.remote or Remote(partial(SequenceSearcher, self._bundle, alone))
+        return self.remote is not None
+
+    def finish(self) -> Detections:
+        """What the detector has pending, wherever it ran."""
+        pending = self._detector.finish() if isinstance(self._detector, SequenceDetector) else NOTHING
+        if (remote := self.remote) and remote.child.backlog() == math.inf:
+            self.remote = None  # Its failure has been told with the frame that met it.
+        elif remote:
+            return remote.finish(remote.start(Turn(finish=True)))[0] or pending
+        return pending
 
     def shared(self, settings: Settings) -> Copies[Frame, Findings] | None:
         """None if the detector must see every frame itself."""
-        on_cpu = isinstance(self._networks, Networks) and self._networks.provider == "cpu"
         forgets = isinstance(self._detector, ForgetfulDetector) and self._detector.forgets(bool(settings.fps))
-        if not (on_cpu and forgets):
+        if not (self._on_cpu and forgets):
             return None
         alone = msgspec.structs.replace(settings, threads=1)
         self.copies = self.copies or Copies(partial(searcher, self._bundle, alone), settings.threads)
@@ -106,7 +149,7 @@ def of_source(steps: Steps, source: Source, searchers: Searchers) -> Reports:
         tracked = wants_tracks(steps.settings) and not live
         prepared: Iterator[Prepared] = map(steps.prepare, frames)
         if steps.settings.threads > 1 and source.length != 1:
-            prepared = _overlapped(steps, prepared, searchers, live)
+            prepared = _overlapped(steps, prepared, searchers, live, source.length)
         yield from _concluded(steps, prepared, steps.decides_late or tracked)
 
 
@@ -141,14 +184,41 @@ def _read_ahead(steps: Steps, frames: Iterator[Prepared]) -> Reports:
         raise failure
 
 
-def _overlapped(steps: Steps, frames: Iterator[Prepared], searchers: Searchers, live: bool) -> Iterator[Prepared]:
+def _overlapped(
+    steps: Steps, frames: Iterator[Prepared], searchers: Searchers, live: bool, length: int | None
+) -> Iterator[Prepared]:
     """Searches elsewhere, while this thread reads, prepares and reports. The results do not change."""
     interval = 1 / (steps.settings.fps or 1)
     next_due = (lambda prepared: prepared.given.captured + interval) if live else None
-    detached = map(_detached, map(steps.register, frames))
+    frames = map(_detached, map(steps.register, frames))
     if copies := searchers.shared(steps.settings):
-        return _shared_out(steps, detached, searchers, copies, next_due)
-    return in_order(partial(steps.search, searchers.own), detached, 1, next_due)
+        return _shared_out(steps, frames, searchers, copies, next_due)
+    # A camera would lose frames while the process starts.
+    if not (live or steps.under_way or (length or math.inf) < WORTH_A_PROCESS) and searchers.send_away(steps.settings):
+        return _sent_away(steps, frames, searchers)
+    return in_order(partial(steps.search, searchers.own), map(_with_own_view, frames), 1, next_due)
+
+
+def _sent_away(steps: Steps, frames: Iterator[Prepared], searchers: Searchers) -> Iterator[Prepared]:
+    remote, first = searchers.remote, next(frames)
+    assert remote
+    height, width = first.frame.pixels.shape[:2]
+    ahead = min(max(_PIXELS_AHEAD // (height * width), 1), _MOST_AHEAD)
+
+    def start(prepared: Prepared) -> Future[Answer]:
+        frame = searchers.slimmed(prepared.frame) if prepared.searchable else None
+        return remote.start(Turn(bool(prepared.change), frame, steps.settings.fps))
+
+    with _opencv_on_one_thread():
+        for prepared, started in started_ahead(start, itertools.chain([first], frames), ahead):
+            pending, findings = remote.finish(started)
+            steps.search(partial(_known, findings), prepared)
+            prepared.pending = pending or NOTHING
+            yield prepared
+
+
+def _known(findings: Findings, frame: Frame) -> Findings:
+    return findings
 
 
 def _shared_out(
@@ -158,7 +228,7 @@ def _shared_out(
     copies: Copies[Frame, Findings],
     next_due: Callable[[Prepared], float] | None,
 ) -> Iterator[Prepared]:
-    threads, opencv_threads = steps.settings.threads, cv2.getNumThreads()
+    threads = steps.settings.threads
     backlog, in_hand = (1, threads - 1) if next_due else (_BACKLOG, (_BACKLOG + 1) * threads)
     unsearched = Future[Answer]()
     unsearched.set_result(Answer(None))
@@ -166,23 +236,34 @@ def _shared_out(
     def start(prepared: Prepared) -> Future[Answer]:
         return copies.start(searchers.slimmed(prepared.frame), backlog) if prepared.searchable else unsearched
 
-    # OpenCV's idle threads spin, on the cores that the copies need.
-    cv2.setNumThreads(1)
-    try:
+    with _opencv_on_one_thread():
         for prepared, started in started_ahead(start, frames, in_hand, next_due):
             yield steps.search(partial(copies.finish, started), prepared)
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """Its idle threads spin, on the cores that the other processes need."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
     finally:
-        cv2.setNumThreads(opencv_threads)
+        cv2.setNumThreads(before)
 
 
 def _detached(prepared: Prepared) -> Prepared:
-    """With its own copy of all that a stage may overwrite for the next frame."""
+    """With its own copy of the pixels and the mask, which a stage may overwrite for the next frame."""
     frame = prepared.frame
     if frame.pixels is not prepared.given.pixels:
         frame.pixels = frame.pixels.copy()
     if frame.ignore is not None:
         frame.ignore = frame.ignore.copy()
-    if view := frame.view:
+    return prepared
+
+
+def _with_own_view(prepared: Prepared) -> Prepared:
+    if view := prepared.frame.view:
         average = view.average._replace(picture=view.average.picture.copy())
-        prepared.given.view = frame.view = view._replace(average=average)
+        prepared.given.view = prepared.frame.view = view._replace(average=average)
     return prepared

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from faintsight import InputError, load, open_source
+from faintsight import InputError, load, open_source, streams
 from faintsight.core import copies
 from faintsight.core.copies import Copies
 from faintsight.core.parallel import in_order
@@ -89,3 +89,37 @@ def test_a_live_result_does_not_wait_for_the_next_item():
     for result in in_order(str, items(), 4, lambda _: time.monotonic() + 60):
         events.append(f"give {result}")
     assert events == ["take 0", "give 0", "take 1", "give 1", "take 2", "give 2"]
+
+
+def shaken(count, width=160):
+    return [np.roll(spots([(20 + 2 * n, 60)], width, seed=n), n % 2, 0) for n in range(count)]
+
+
+@pytest.mark.parametrize("bundle", ["transient", "sky-watch"])
+def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monkeypatch, bundle):
+    monkeypatch.setattr(streams, "WORTH_A_PROCESS", 0)
+    (tmp_path / "card").mkdir()
+    parts = [encode(tmp_path / "part.ts", shaken(25, width)).read_bytes() for width in (128, 320)]
+    (tmp_path / "card/1.ts").write_bytes(b"".join(parts))
+    (tmp_path / "card/2.ts").write_bytes(parts[0])
+    pipeline = load(bundle, threads=2, min_score=0.01)
+    wanted = outcome(load(bundle, threads=1, min_score=0.01), open_source(tmp_path / "card"))
+    assert outcome(pipeline, open_source(tmp_path / "card")) == wanted
+    assert any("restarted" in line and line["detections"] for _, line, _ in wanted)
+    assert pipeline._searchers.remote.child.answers > len(wanted) == 75
+
+
+def test_that_process_tells_its_errors_and_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "WORTH_A_PROCESS", 0)
+    np.save(tmp_path / "tiny.npy", np.array(shaken(5))[:, :8])
+    np.save(tmp_path / "long.npy", shaken(40))
+    pipeline = load("transient", fps=30, threads=2)
+    with pytest.raises(InputError, match="too small"):
+        outcome(pipeline, open_source(tmp_path / "tiny.npy"))
+    pipeline = load("transient", fps=30, threads=2)
+    reports = pipeline.reports(open_source(tmp_path / "long.npy"))
+    next(reports)
+    pipeline._searchers.remote.child.process.kill()
+    with pytest.raises(InputError, match="--threads 1"):
+        list(reports)
+    assert len(outcome(pipeline, open_source(tmp_path / "long.npy"))) == 40

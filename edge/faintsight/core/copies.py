@@ -45,12 +45,12 @@ class Copies(Generic[_Item, _Result]):
     def __init__(self, make: Callable[[], Callable[[_Item], _Result]], count: int) -> None:
         self._make, self._own, self._unstarted = make, make(), count - 1
         self._spent, self._said = 0.0, set[str]()
-        self.children: list[_Child] = []
-        weakref.finalize(self, _end, self.children)
+        self.children: list[Child] = []
+        weakref.finalize(self, end, self.children)
 
     def start(self, item: _Item, backlog: int) -> Future[Answer]:
         """Hands the item to a child that has fewer than `backlog` to do, or else does it now."""
-        child = min(self.children, key=_Child.backlog, default=None)
+        child = min(self.children, key=Child.backlog, default=None)
         if child and child.backlog() < backlog:
             return child.ask(item)
         done, began = Future[Answer](), time.thread_time()
@@ -63,7 +63,7 @@ class Copies(Generic[_Item, _Result]):
         while self._unstarted and self._spent >= WORTH_SECONDS:
             self._unstarted -= 1
             with suppress(OSError):
-                self.children.append(_Child(self._make))
+                self.children.append(Child(self._make))
         return done
 
     def finish(self, started: Future[Answer], item: _Item) -> _Result:
@@ -81,10 +81,11 @@ class Copies(Generic[_Item, _Result]):
         return result
 
 
-class _Child:
+class Child:
     """It answers in the order of the questions. One thread writes those, and one reads the answers."""
 
-    def __init__(self, make: object) -> None:
+    def __init__(self, make: object, files: Sequence[int] = ()) -> None:
+        """It inherits the open `files`."""
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-c", _CHILD, *sys.path],
             stdin=subprocess.PIPE,
@@ -93,11 +94,12 @@ class _Child:
             env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             # Ctrl-C is for the parent, which finishes the frames that it has begun.
             start_new_session=True,
+            pass_fds=files,
         )
         self._writer, self._reader = ThreadPoolExecutor(1, "questions"), ThreadPoolExecutor(1, "answers")
         self._asked = self.answers = 0
         self._failed = False
-        self.ask(make)
+        self.started = self.ask(make)
 
     def backlog(self) -> float:
         """Endless until it has started, and once it has failed."""
@@ -127,7 +129,7 @@ class _Child:
         return answer
 
 
-def _end(children: list[_Child]) -> None:
+def end(children: list[Child]) -> None:
     for child in children:
         child.process.kill()
         # Leaving it closes the pipes and waits for the process.

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.geometry import IDENTITY
 
 
 class Average(NamedTuple):
@@ -36,3 +39,14 @@ class View(NamedTuple):
     """From the last view's picture to this one."""
     lost: bool
     """The picture could not be matched to the last, so the maps assume that the camera held still."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A still camera's maps are `IDENTITY` itself, also in another process."""
+        # Arrays would go through shared memory, which later views overwrite.
+        pose, motion = (None if matrix is IDENTITY else matrix.tolist() for matrix in (self.pose, self.motion))
+        return _unpickled, (self.average, pose, None if self.moved is None else self.moved.tolist(), motion, self.lost)
+
+
+def _unpickled(average: Average, pose: Any, moved: Any, motion: Any, lost: bool) -> View:
+    pose, motion = (IDENTITY if matrix is None else np.array(matrix) for matrix in (pose, motion))
+    return View(average, pose, None if moved is None else np.array(moved), motion, lost)

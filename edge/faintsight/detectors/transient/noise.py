@@ -20,7 +20,7 @@ MEMORY = 32
 class Noise:
     def __init__(self, first: Step, scratch: Scratch) -> None:
         self._scratch = scratch
-        self.variance = np.full(scratch.shapes[HALF], first.least_variance, np.float32)
+        self.variance: Array = np.full(scratch.shapes[HALF], first.least_variance, np.float32)
         self.precision, self.gain = np.empty((2, *self.variance.shape), np.float32)
         """One over the smoothed variance, and its root, as of the last `review`."""
         self.review(first)

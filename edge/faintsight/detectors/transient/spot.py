@@ -89,7 +89,8 @@ class SpotFilter:
             return whole(lattice.shape)
         if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
             x, y = centre_shift(pose, shape).tolist()
-            self._at_nodes(picture, *[_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y)])
+            across, down = (_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y))
+            self._at_nodes(picture, across, down)
             pose = translation(round(x), round(y))
         else:
             self._at_nodes(picture, (self._before_warp, -1), (self._before_warp, -1), pose)
