@@ -115,7 +115,7 @@ class Searchers:
     def finish(self) -> Detections:
         """What the detector has pending, wherever it ran."""
         pending = self._detector.finish() if isinstance(self._detector, SequenceDetector) else NOTHING
-        if (remote := self.remote) and remote.child.backlog() == math.inf:
+        if (remote := self.remote) and remote.failed:
             self.remote = None  # Its failure has been told with the frame that met it.
         elif remote:
             return remote.finish(remote.start(Turn(finish=True)))[0] or pending

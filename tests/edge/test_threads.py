@@ -106,7 +106,7 @@ def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monk
     wanted = outcome(load(bundle, threads=1, min_score=0.01), open_source(tmp_path / "card"))
     assert outcome(pipeline, open_source(tmp_path / "card")) == wanted
     assert any("restarted" in line and line["detections"] for _, line, _ in wanted)
-    assert pipeline._searchers.remote.child.answers > len(wanted) == 75
+    assert len(wanted) == 75 and pipeline._searchers.remote.process.poll() is None
 
 
 def test_that_process_tells_its_errors_and_its_end(tmp_path, monkeypatch):
@@ -119,7 +119,7 @@ def test_that_process_tells_its_errors_and_its_end(tmp_path, monkeypatch):
     pipeline = load("transient", fps=30, threads=2)
     reports = pipeline.reports(open_source(tmp_path / "long.npy"))
     next(reports)
-    pipeline._searchers.remote.child.process.kill()
+    pipeline._searchers.remote.process.kill()
     with pytest.raises(InputError, match="--threads 1"):
         list(reports)
     assert len(outcome(pipeline, open_source(tmp_path / "long.npy"))) == 40

@@ -45,12 +45,12 @@ class Copies(Generic[_Item, _Result]):
     def __init__(self, make: Callable[[], Callable[[_Item], _Result]], count: int) -> None:
         self._make, self._own, self._unstarted = make, make(), count - 1
         self._spent, self._said = 0.0, set[str]()
-        self.children: list[Child] = []
-        weakref.finalize(self, end, self.children)
+        self.children: list[_Child] = []
+        weakref.finalize(self, _end, self.children)
 
     def start(self, item: _Item, backlog: int) -> Future[Answer]:
         """Hands the item to a child that has fewer than `backlog` to do, or else does it now."""
-        child = min(self.children, key=Child.backlog, default=None)
+        child = min(self.children, key=_Child.backlog, default=None)
         if child and child.backlog() < backlog:
             return child.ask(item)
         done, began = Future[Answer](), time.thread_time()
@@ -63,7 +63,7 @@ class Copies(Generic[_Item, _Result]):
         while self._unstarted and self._spent >= WORTH_SECONDS:
             self._unstarted -= 1
             with suppress(OSError):
-                self.children.append(Child(self._make))
+                self.children.append(_Child(self._make))
         return done
 
     def finish(self, started: Future[Answer], item: _Item) -> _Result:
@@ -81,25 +81,15 @@ class Copies(Generic[_Item, _Result]):
         return result
 
 
-class Child:
+class _Child:
     """It answers in the order of the questions. One thread writes those, and one reads the answers."""
 
-    def __init__(self, make: object, files: Sequence[int] = ()) -> None:
-        """It inherits the open `files`."""
-        self.process = subprocess.Popen(
-            [sys.executable, "-I", "-c", _CHILD, *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C is for the parent, which finishes the frames that it has begun.
-            start_new_session=True,
-            pass_fds=files,
-        )
+    def __init__(self, make: object) -> None:
+        self.process = spawn()
         self._writer, self._reader = ThreadPoolExecutor(1, "questions"), ThreadPoolExecutor(1, "answers")
         self._asked = self.answers = 0
         self._failed = False
-        self.started = self.ask(make)
+        self.ask(make)
 
     def backlog(self) -> float:
         """Endless until it has started, and once it has failed."""
@@ -113,7 +103,7 @@ class Child:
     def _write(self, question: object) -> None:
         assert self.process.stdin
         try:
-            _send(question, self.process.stdin)
+            send(question, self.process.stdin)
         except Exception:
             # The reader would wait for ever.
             self.process.kill()
@@ -129,15 +119,33 @@ class Child:
         return answer
 
 
-def end(children: list[Child]) -> None:
+def spawn(files: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """A process that will `serve`. It inherits the open `files`."""
+    return subprocess.Popen(
+        [sys.executable, "-I", "-c", _CHILD, *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        # Ctrl-C is for the parent, which finishes the frames that it has begun.
+        start_new_session=True,
+        pass_fds=files,
+    )
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    # Leaving it closes the pipes and waits for the process.
+    with suppress(OSError), process:
+        pass
+
+
+def _end(children: list[_Child]) -> None:
     for child in children:
-        child.process.kill()
-        # Leaving it closes the pipes and waits for the process.
-        with suppress(OSError), child.process:
-            pass
+        end(child.process)
 
 
-def _send(message: object, pipe: IO[bytes]) -> None:
+def send(message: object, pipe: IO[bytes]) -> None:
     pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
 
@@ -159,8 +167,8 @@ def serve() -> None:
     log.addHandler(said := BufferingHandler(sys.maxsize))
     log.setLevel(logging.INFO)
     function = pickle.load(sys.stdin.buffer)()
-    _send(Answer(None), answers)
+    send(Answer(None), answers)
     while True:
         said.flush()
         result = function(pickle.load(sys.stdin.buffer))
-        _send(Answer(result, [(record.levelno, record.getMessage()) for record in said.buffer]), answers)
+        send(Answer(result, [(record.levelno, record.getMessage()) for record in said.buffer]), answers)
