@@ -208,7 +208,7 @@ class Pipeline:
         self._registration, delay = None, None
         if self._sequence and fps:
             schedule = self._sequence.schedule(fps)
-            self._registration = Registration(fps, schedule.frames, schedule.stabilise)
+            self._registration = Registration(fps, schedule.frames, schedule.stabilise, schedule.filter)
             self.notes, delay = [schedule.note], schedule.delay
         self._after = [stage for stage in self._stages_after(delay) if stage]
 

@@ -259,11 +259,14 @@ def _detached(prepared: Prepared) -> Prepared:
         frame.pixels = frame.pixels.copy()
     if frame.ignore is not None:
         frame.ignore = frame.ignore.copy()
+    if (view := frame.view) and view.average.frames == 1:
+        prepared.given.view = frame.view = view._replace(average=view.average._replace(picture=np.empty((0, 0))))
     return prepared
 
 
 def _with_own_view(prepared: Prepared) -> Prepared:
-    if view := prepared.frame.view:
+    if (view := prepared.frame.view) and view.filtered:
         average = view.average._replace(picture=view.average.picture.copy())
-        prepared.given.view = prepared.frame.view = view._replace(average=average)
+        filtered = view.filtered._replace(picture=view.filtered.picture.copy())
+        prepared.given.view = prepared.frame.view = view._replace(average=average, filtered=filtered)
     return prepared

@@ -13,6 +13,7 @@ from faintsight.core.discovery import parts_of
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Frame
 from faintsight.core.report import Status
+from faintsight.core.view import Filter
 from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import NetworkLoader, Networks
 from faintsight.preprocess import fields
@@ -55,6 +56,8 @@ class Schedule(NamedTuple):
     """What it will search, for the user."""
     delay: float
     """Seconds by which a detection may be late."""
+    filter: Filter
+    """Makes `View.filtered`. Run with the registration, it evens out the work of two threads."""
 
 
 @runtime_checkable

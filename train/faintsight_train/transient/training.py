@@ -139,11 +139,11 @@ def _fit_on_pulses(job: Job, pieces: Sequence[Piece], weights: Weights) -> tuple
 def series_of(piece: Piece, weights: Weights, count: int, rng: np.random.Generator) -> Array:
     """(DEPTH, count): pixels' series as the fastest tier's method is given them."""
     lattice = lattice_for(piece.frames.shape[1:])
-    registration, spot = Registration(piece.fps, piece.step, False), SpotFilter(weights.spot, lattice)
+    registration = Registration(piece.fps, piece.step, False, spot := SpotFilter(weights.spot))
     steps: list[Step] = []
     for index, pixels in enumerate(piece.frames):
         if view := registration.view(Frame(pixels, index, index / piece.fps)):
-            step = spot.step(view)
+            step = spot.step(view, lattice)
             steps.append(step._replace(picture=step.picture.copy()))
     if len(steps) < DEPTH:
         raise InputError("the footage", "repeats the same frame", "give footage with the camera's own noise")

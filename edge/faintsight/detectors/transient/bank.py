@@ -7,7 +7,7 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.lattice import Lattice
-from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch
+from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch, as_complex, as_points
 from faintsight.detectors.transient.plan import DEPTH, Band
 from faintsight.detectors.transient.second_stage import STREAKING, Verdicts, echo_factor, heading, rescore
 from faintsight.detectors.transient.sighting import Scoring, Sighting
@@ -145,15 +145,15 @@ def _proven(series: Array) -> slice | None:
 def _centroids(
     history: History, points: Array, velocity: Array, first: int, sign: int, radius: float, streak: bool
 ) -> Array:
-    speed, along, across = heading(velocity)
+    speed, along = heading(velocity)
     half = 0.75 * radius
-    offsets = _GRID[:, :1, None] * (half + 0.6 * speed * streak) * along + _GRID[:, 1:, None] * half * across
-    samples = np.rint(points + offsets)
+    offsets = _GRID[:, :1] * ((half + 0.6 * speed * streak) * along) + _GRID[:, 1:] * (1j * half * along)
+    samples = np.rint(as_points(as_complex(points) + offsets))
     values = sign * history.values(samples, first)
     peak = values.max(0)
-    weight = np.maximum(values - 0.4 * peak, 0)[..., None]
-    centre = (weight * samples).sum(0) / np.maximum(weight.sum(0), 1e-6)
-    return np.where(peak[:, None] > _BRIGHT - 1, centre, points)
+    weight = np.maximum(values - 0.4 * peak, 0)
+    centre = (weight * as_complex(samples)).sum(0) / np.maximum(weight.sum(0), 1e-6)
+    return as_points(np.where(peak > _BRIGHT - 1, centre, as_complex(points)))
 
 
 def _slopes(ages: Array, errors: Array) -> Array:

@@ -10,6 +10,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.detections import Detections
 from faintsight.core.geometry import apply
 from faintsight.core.view import View
+from faintsight.detectors.transient.paths import as_complex
 from faintsight.detectors.transient.plan import DEPTH, LONGEST_VIEW, Band, Plan
 from faintsight.detectors.transient.sighting import Sighting
 
@@ -26,9 +27,11 @@ _PLACE = np.dtype(
         *((name, float, 2) for name in ("point", "velocity", "pixel", "drift")),
         *((name, int) for name in ("index", "sign")),
         ("sent", bool),
-    ]
+    ],
+    align=True,
 )
 """`point` and `velocity` are in the reference; `pixel` and `drift` are the same in the frame."""
+_RAW_PLACE = np.dtype(f"V{_PLACE.itemsize}")
 
 
 class Deduplicator:
@@ -65,11 +68,13 @@ class Deduplicator:
         spacing = 0.75 * np.maximum(old["spacing"], new["spacing"][0])
         nearest = np.searchsorted((new["t"][1:] + new["t"][:-1]) / 2, old["t"])
         late = old["t"] - new["t"][nearest]
-        gap = old["point"] - new["point"][nearest] - late[:, None] * new["velocity"][nearest]
-        same = (np.abs(late) < spacing) & (np.hypot(gap[:, 0], gap[:, 1]) < reach)
+        gap = as_complex(old["point"]) - as_complex(new["point"])[nearest] - late * as_complex(new["velocity"])[nearest]
+        same = (np.abs(late) < spacing) & (np.abs(gap) < reach)
         firm = same & (old["sent"] | (old["score"] >= sighting.score))
         blocked = (np.abs(new["t"][:, None] - old["t"][firm]) < spacing[firm]).any(1)
-        self._places = np.concatenate([old[~same | firm | blocked[nearest]], new[~blocked]])
+        # As plain bytes, records are copied many times quicker.
+        parts = [old.view(_RAW_PLACE)[~same | firm | blocked[nearest]], new.view(_RAW_PLACE)[~blocked]]
+        self._places = np.concatenate(parts).view(_PLACE)
 
     def release(self, now: float = math.inf) -> Detections | None:
         """The places that are sure, or that can get no better."""
@@ -77,10 +82,10 @@ class Deduplicator:
         if not len(places):
             return None
         ready = ~places["sent"] & ((places["score"] >= self._sure) | (places["due"] <= now))
-        out = places[ready]
+        out = places.compress(ready)
         places["sent"] |= ready
         if places["kept"].min() < now:
-            self._places = places[places["kept"] >= now]
+            self._places = places.compress(places["kept"] >= now)
         if not len(out):
             return None
         (x, y), (vx, vy), size = out["pixel"].T, out["drift"].T, out["size"]
@@ -94,7 +99,7 @@ class Deduplicator:
         views, times = self._views[: self._count], sighting.times
         start, stop = np.searchsorted(views["mean"], [times[0] - 0.49 * band.seconds, times[-1] + 0.49 * band.seconds])
         views = views[start:stop]
-        views = views[views["serial"] % every == 0]
+        views = views.compress(views["serial"] % every == 0)
         nearest = np.searchsorted((times[1:] + times[:-1]) / 2, views["t"])
         places = np.zeros(len(views), _PLACE)
         places["t"], places["index"] = views["t"], views["index"]
@@ -109,5 +114,5 @@ class Deduplicator:
         places["kept"] = views["t"] + 7 * DEPTH * band.seconds
         if len(views) and np.ptp(pixel, axis=0).max() < _FIXED_PIXELS < _CAMERA_PIXELS < np.ptp(point, axis=0).max():
             return places[:0]
-        inside: Array = places[((pixel > -0.5) & (pixel < np.array(self._shape[::-1]) - 0.5)).all(1)]
+        inside: Array = places.compress(((pixel > -0.5) & (pixel < np.array(self._shape[::-1]) - 0.5)).all(1))
         return inside

@@ -35,7 +35,7 @@ class Search:
             cause = f"{shape[1]}x{shape[0]} is too small to search for movers"
             raise InputError("the frame", cause, f"give at least {_SMALLEST_SIDE} pixels a side")
         scoring, signs = Scoring(shape, settings.min_score or 0.0), _SIGNS[settings.polarity]
-        lattice = lattice_for(shape)
+        self._lattice = lattice = lattice_for(shape)
 
         def method(band: Band) -> Method:
             if weights.kernel:
@@ -47,7 +47,7 @@ class Search:
             Tier(band, band.views // views, weights.memory, method(band), lattice, scratch)
             for band, views in zip(plan.bands, faster, strict=False)
         ]
-        self._filter = SpotFilter(weights.spot, lattice)
+        self._filter = SpotFilter(weights.spot)
         self._deduplicator = Deduplicator(plan, shape, weights.sure, label)
         self._min_score = settings.min_score or 0.0
         self.status = Status.WARMING_UP
@@ -59,7 +59,7 @@ class Search:
                 tier.move(view.moved)
             if view.lost:
                 tier.forget()
-        step: Step | None = self._filter.step(view)
+        step: Step | None = self._filter.step(view, self._lattice)
         for tier in self.tiers:
             if not (step := step and tier.add(step)):
                 break
@@ -95,12 +95,13 @@ class TransientDetector:
 
     def schedule(self, fps: float) -> Schedule:
         self._plan = plan = plan_for(*self._speeds, fps)
-        return Schedule(plan.frames, self._settings.transient.stabilise, plan.describe(fps), plan.bands[-1].delay)
+        stabilise, spot = self._settings.transient.stabilise, SpotFilter(self._weights.spot)
+        return Schedule(plan.frames, stabilise, plan.describe(fps), plan.bands[-1].delay, spot)
 
     def detect(self, frame: Frame) -> Findings:
         found = None
         if frame.view and self._plan:
-            shape = frame.view.average.picture.shape
+            shape = frame.pixels.shape[:2]
             self.search = self.search or Search(self._plan, shape, self._weights, self._settings, self._label)
             found = self.search.add(frame.view)
         return Findings(found or self._nothing, self.search.status if self.search else Status.WARMING_UP)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Lattice(NamedTuple):
         return scaled
 
 
+@lru_cache(maxsize=8)
 def lattice_for(shape: tuple[int, ...]) -> Lattice:
     pitch = 1 if shape[0] * shape[1] <= _MOST_DENSE else 2
     while True:

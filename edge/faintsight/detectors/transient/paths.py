@@ -106,6 +106,15 @@ class Paths(NamedTuple):
         return self._replace(terms=terms)
 
 
+def as_complex(points: Array) -> Array:
+    """Points (..., 2) as x + iy, without a copy. Numpy is slow over so short a last axis."""
+    return points.view(np.complex64 if points.dtype == np.float32 else np.complex128)[..., 0]
+
+
+def as_points(places: Array) -> Array:
+    return places[..., None].view(places.real.dtype)
+
+
 def _ageing(steps: float) -> Array:
     """The matrix that makes a path's terms count from so many steps later."""
     return np.array([[1, -steps, steps**2], [0, 1, -2 * steps], [0, 0, 1]], np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.detectors.transient.history import History
-from faintsight.detectors.transient.paths import CAP, Paths, window_weights
+from faintsight.detectors.transient.paths import CAP, Paths, as_complex, as_points, window_weights
 from faintsight.detectors.transient.plan import STRIDE, Band
 from faintsight.detectors.transient.weights import Weights
 
@@ -136,21 +136,19 @@ def echo_factor(history: History, speed: Array) -> Array:
     return factor
 
 
-def heading(velocity: Array) -> tuple[Array, Array, Array]:
-    """The speed, and unit vectors along and across the path."""
-    speed = np.maximum(np.hypot(velocity[..., :1], velocity[..., 1:]), np.float32(1e-6))
-    along = velocity / speed
-    return speed, along, along[..., ::-1] * np.array([-1, 1], np.float32)
+def heading(velocity: Array) -> tuple[Array, Array]:
+    """The speed, and the direction as a complex number of length 1."""
+    speed = np.maximum(np.abs(as_complex(velocity)), np.float32(1e-6))
+    return speed, as_complex(velocity) / speed
 
 
 def _rings(points: Array, velocity: Array) -> Array:
     """(n, radii, turns, steps, 2). A fast mover's rings reach whole steps along its path, clear of its streak."""
-    speed, along, across = (part[:, None, None] for part in heading(velocity))
-    radii = RADII[:, None, None, None]
+    speed, along = (part[:, None, None] for part in heading(velocity))
+    radii = RADII[:, None, None]
     reach = np.where((speed > STRIDE) & (radii > RADII[0]), speed * np.ceil(radii / speed + 0.3), radii)
-    cos, sin = np.cos(_TURN)[:, None, None], np.sin(_TURN)[:, None, None]
-    rings: Array = points[:, None, None] + cos * (reach * along) + sin * (radii * across)
-    return rings
+    cos, sin = np.cos(_TURN)[:, None], np.sin(_TURN)[:, None]
+    return as_points(as_complex(points)[:, None, None] + cos * (reach * along) + sin * (radii * (1j * along)))
 
 
 def _streaks(history: History, paths: Paths, spot: float) -> tuple[Paths, Array, Array]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import IDENTITY, Box, centre_shift, distortion, interior, resampled, translation, whole
-from faintsight.core.view import View
-from faintsight.detectors.transient.lattice import Lattice
+from faintsight.core.view import Filtered, View
+from faintsight.detectors.transient.lattice import Lattice, lattice_for
 
 _ROUNDING = 0.3
 """The noise that rounding to grey levels leaves in one frame, in levels."""
@@ -62,43 +62,45 @@ class Step(NamedTuple):
 
 
 class SpotFilter:
-    def __init__(self, sigma: float, lattice: Lattice) -> None:
-        self._sigma, self._lattice = sigma, lattice
-        short = math.ceil(1.9 * sigma)
-        self._centred = taps = _gaussian(np.arange(-short, short + 1), sigma)
-        self._before_warp = _gaussian(np.arange(-short, short + 1), math.sqrt(sigma**2 - _LINEAR_BLUR))
-        neighbours = float(taps[lattice.pitch :] @ taps[: -lattice.pitch] / (taps @ taps))
-        self._pooling = _WITHOUT_GLOW * ((1 + neighbours) / 2) ** 2
+    """A `Filter` for the registration stage. `step` then adds what is known of the result's noise."""
+
+    def __init__(self, sigma: float) -> None:
+        self._sigma, reach = sigma, math.ceil(1.9 * sigma)
+        self._centred = taps = _gaussian(np.arange(-reach, reach + 1), sigma)
+        self._before_warp = _gaussian(np.arange(-reach, reach + 1), math.sqrt(sigma**2 - _LINEAR_BLUR))
+        self._likeness = (np.correlate(taps, taps, "full")[2 * reach :] / (taps @ taps)).tolist()
+        """The correlation of the filtered noise, by distance."""
         self._noise = _ROUNDING * float(taps @ taps)
-        self._picture = np.empty(lattice.shape, np.float32)
+        self._picture = np.empty((0, 0), np.float32)
 
-    def step(self, view: View) -> Step:
-        """The picture is overwritten by the next step."""
-        average = view.average
-        box = self._filter(average.picture, view.pose)
+    def step(self, view: View, lattice: Lattice) -> Step:
+        assert view.filtered
+        average, likeness = view.average, self._likeness[min(lattice.pitch, len(self._likeness) - 1)]
+        pooling = _WITHOUT_GLOW * ((1 + likeness) / 2) ** 2
         grain, blocking = (self._noise * average.step) ** 2, (_BLOCKING * average.frozen * average.step) ** 2
-        return Step(
-            self._picture, box, average.t, average.frames, grain, blocking, average.frozen, self._pooling, average.step
-        )
+        return Step(*view.filtered, average.t, average.frames, grain, blocking, average.frozen, pooling, average.step)
 
-    def _filter(self, picture: Array, pose: Array) -> Box:
-        """Fills in the step's picture, and returns the part of it that was seen."""
-        lattice, shape = self._lattice, picture.shape
+    def __call__(self, picture: Array, pose: Array) -> Filtered:
+        lattice, shape = lattice_for(picture.shape), picture.shape
+        if self._picture.shape != lattice.shape:
+            self._picture = np.empty(lattice.shape, np.float32)
         if pose is IDENTITY:  # The camera has never moved, so shorter taps will do.
-            self._at_nodes(picture, (self._centred, -1), (self._centred, -1))
-            return whole(lattice.shape)
+            self._at_nodes(picture, lattice, (self._centred, -1), (self._centred, -1))
+            return Filtered(self._picture, whole(lattice.shape))
         if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
             x, y = centre_shift(pose, shape).tolist()
             across, down = (_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y))
-            self._at_nodes(picture, across, down)
+            self._at_nodes(picture, lattice, across, down)
             pose = translation(round(x), round(y))
         else:
-            self._at_nodes(picture, (self._before_warp, -1), (self._before_warp, -1), pose)
-        return interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape)
+            self._at_nodes(picture, lattice, (self._before_warp, -1), (self._before_warp, -1), pose)
+        return Filtered(self._picture, interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape))
 
-    def _at_nodes(self, picture: Array, across: _Taps, down: _Taps, warp: Array | None = None) -> None:
+    def _at_nodes(
+        self, picture: Array, lattice: Lattice, across: _Taps, down: _Taps, warp: Array | None = None
+    ) -> None:
         """A large picture is filtered in bands, so that no second copy of it is needed."""
-        pitch, height = self._lattice.pitch, _BAND_PIXELS // picture.shape[1] + 1
+        pitch, height = lattice.pitch, _BAND_PIXELS // picture.shape[1] + 1
         if pitch == 1 and warp is None:
             _filtered(picture, across, down, self._picture)
             return
@@ -110,7 +112,7 @@ class SpotFilter:
                 band[:] = smooth[first - start :: pitch, ::pitch][: len(band)]
             else:
                 # Unlike OpenCV's cubic interpolation, the linear one puts an edge exactly in its place.
-                matrix = translation(0, -start) @ warp @ translation(0, first) @ self._lattice.to_pixels
+                matrix = translation(0, -start) @ warp @ translation(0, first) @ lattice.to_pixels
                 flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
                 cv2.warpAffine(smooth, matrix[:2], band.shape[::-1], band, flags, cv2.BORDER_REPLICATE)
 

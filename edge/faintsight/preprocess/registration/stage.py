@@ -11,7 +11,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.frame import Frame
 from faintsight.core.geometry import IDENTITY, centre_shift, distortion, inverse, translation
 from faintsight.core.scaling import sample, to_grey
-from faintsight.core.view import Average, View
+from faintsight.core.view import Average, Filter, View
 from faintsight.preprocess.registration.landmarks import FEWEST, Landmarks
 from faintsight.preprocess.registration.summing import FrameSum
 
@@ -93,8 +93,8 @@ class Registration:
     Without `follow`, the camera is taken to be fixed.
     """
 
-    def __init__(self, fps: float, frames: int = 1, follow: bool = True) -> None:
-        self._fps, self._frames, self._follow = fps, frames, follow
+    def __init__(self, fps: float, frames: int = 1, follow: bool = True, filter: Filter | None = None) -> None:
+        self._fps, self._frames, self._follow, self._filter = fps, frames, follow, filter
         self.restart()
 
     def restart(self) -> None:
@@ -121,7 +121,8 @@ class Registration:
             return None
         lost = self._follow and not self._calm(average) and not self._locate(average)
         moved = self._move_reference(average.picture.shape)
-        return View(average, self._pose, moved, self._motion, lost)
+        filtered = self._filter(average.picture, self._pose) if self._filter else None
+        return View(average, self._pose, moved, self._motion, lost, filtered)
 
     def _calm(self, average: Average) -> bool:
         """Whether this view can go unchecked: the camera has been still, and the picture changed no more than then."""
