@@ -6,7 +6,6 @@ import io
 import mmap
 import os
 import pickle
-import sys
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -45,13 +44,13 @@ class _Pickler(pickle.Pickler):
 
 
 class Remote(Generic[_Item, _Result]):
-    """`make` must pickle. It raises OSError if the process cannot be started, and on any system but Linux.
+    """`make` must pickle. It raises OSError if the process, or a file in memory, cannot be had.
 
     Messages are so short that the pipe holds all that are started ahead, so it needs no threads.
     """
 
     def __init__(self, make: Callable[[], Callable[[_Item], _Result]]) -> None:
-        if sys.platform != "linux":
+        if not hasattr(os, "memfd_create"):
             raise OSError("there is no file in memory to share")
         self._file = os.memfd_create("faintsight")
         weakref.finalize(self, os.close, self._file)

@@ -8,7 +8,7 @@ from faintsight.core.arrays import Array
 from faintsight.detectors.transient.history import History
 from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.paths import CAP, WINDOWS, Paths, PathSearch, as_complex, as_points
-from faintsight.detectors.transient.plan import DEPTH, Band
+from faintsight.detectors.transient.plan import Band
 from faintsight.detectors.transient.second_stage import STREAKING, Verdicts, echo_factor, heading, rescore
 from faintsight.detectors.transient.sighting import Scoring, Sighting
 from faintsight.detectors.transient.weights import Weights
@@ -75,7 +75,7 @@ class BankMethod:
                 # A mover may have been there for only part of its first and last steps, unless the footage ends there.
                 # A faint one's newest proven step has later ones that vouch for it.
                 newest = (last and not steps.start) or verdicts.series[row, steps].mean() < _BRIGHT
-                oldest = steps.stop == len(history) < DEPTH
+                oldest = steps.stop == len(history) < history.depth
                 steps = slice(steps.start + (not newest), steps.stop - (not oldest))
             if steps.start < steps.stop:
                 found.append(self._sighting(history, verdicts, row, steps, evidence))

@@ -11,7 +11,6 @@ from faintsight.core.arrays import Array
 from faintsight.core.geometry import IDENTITY, resampled
 from faintsight.detectors.transient.background import UNIT
 from faintsight.detectors.transient.lattice import Lattice
-from faintsight.detectors.transient.plan import DEPTH
 
 _SCATTER = np.arange(1, 97) * 0.6180339887 % 1
 _TICKS = 256
@@ -35,16 +34,16 @@ class History:
     """
 
     def __init__(self, lattice: Lattice, seconds: float) -> None:
-        self.lattice, self.seconds = lattice, seconds
+        self.lattice, self.depth, self.seconds = lattice, lattice.depth, seconds
         (rows, columns), (height, width) = lattice.sheet, lattice.shape
         self._sheet = np.zeros((rows * height, columns * width), np.int8)
-        tiles = np.arange(2 * DEPTH) % DEPTH
+        tiles = np.arange(2 * self.depth) % self.depth
         self._ring = np.array([tiles // rows * width, tiles % rows * height], np.float32)
         """(2, tiles): their corners, twice over."""
         self._newest, self._corners = 0, self._ring[:, :0]
-        self._poses = np.tile(IDENTITY, (DEPTH, 1, 1))
+        self._poses = np.tile(IDENTITY, (self.depth, 1, 1))
         """From the reference to that of each map."""
-        self._unmoved = DEPTH
+        self._unmoved = self.depth
         """So many of the newest poses are the identity."""
         self._known_factors: dict[Probe | None, Array] = {}
         """They hold while the ages and the poses stay the same."""
@@ -65,16 +64,16 @@ class History:
 
     def next_map(self, t: float) -> Array:
         """The array to write the newest map to."""
-        times = np.concatenate([[t], self.times[: DEPTH - 1]])
-        if t - times[-1] >= 2 * DEPTH * self.seconds:
-            times = times[t - times < 2 * DEPTH * self.seconds]
+        times = np.concatenate([[t], self.times[: self.depth - 1]])
+        if t - times[-1] >= 2 * self.depth * self.seconds:
+            times = times[t - times < 2 * self.depth * self.seconds]
         ages = (np.rint((t - times) * (_TICKS / self.seconds)) / _TICKS).astype(np.float32)
-        if self._unmoved < DEPTH:
+        if self._unmoved < self.depth:
             self._poses = np.concatenate([IDENTITY[None], self._poses[:-1]])
             self._unmoved, self._known_factors = self._unmoved + 1, {}
         elif ages.tobytes() != self.ages.tobytes():
             self._known_factors = {}
-        self.times, self.ages, self._newest = times, ages, (self._newest - 1) % DEPTH
+        self.times, self.ages, self._newest = times, ages, (self._newest - 1) % self.depth
         self._corners = self._ring[:, self._newest : self._newest + len(times)]
         return self.map(0)
 

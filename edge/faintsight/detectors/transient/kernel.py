@@ -95,7 +95,7 @@ class KernelMethod:
 
     def sightings(self, history: History, last: bool) -> list[Sighting]:
         waiting = int(np.count_nonzero(history.times > self._searched_until))
-        if len(history) < WARM_UP or waiting < (1 if last else DEPTH - _MARGIN):
+        if len(history) < WARM_UP or waiting < (1 if last else history.depth - _MARGIN):
             return []
         lags = slice(0 if last else _MARGIN, waiting)
         self._searched_until = history.times[lags.start]

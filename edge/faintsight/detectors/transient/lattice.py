@@ -12,6 +12,7 @@ from faintsight.detectors.transient.plan import DEPTH
 
 _MOST_DENSE = 2**22
 """Pixels. Three tiers need about 140 bytes for each that they keep."""
+_SPARSE_DEPTH = 24
 _LONGEST_SIDE = 32_766
 """Of a picture that OpenCV can read at given places."""
 
@@ -25,10 +26,15 @@ class Lattice(NamedTuple):
     """In nodes."""
 
     @property
+    def depth(self) -> int:
+        """Maps that a tier keeps. What stands out among so many pixels in one step needs fewer steps to prove it."""
+        return DEPTH if self.pitch == 1 else _SPARSE_DEPTH
+
+    @property
     def sheet(self) -> tuple[int, int]:
         """The rows and columns in which a tier's maps are laid out as one picture."""
-        columns = -(-DEPTH // (_LONGEST_SIDE // self.shape[0]))
-        return -(-DEPTH // columns), columns
+        columns = -(-self.depth // (_LONGEST_SIDE // self.shape[0]))
+        return -(-self.depth // columns), columns
 
     @property
     def to_pixels(self) -> Array:
