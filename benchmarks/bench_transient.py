@@ -3,7 +3,7 @@
 import harness  # isort: skip
 
 import logging
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,7 +21,7 @@ from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.weights import Weights
 from faintsight.models.bundle import open_bundle
 from faintsight.settings import resolve
-from faintsight.sim.movers import CROSSING_FPS, CROSSING_FRAMES, standard_crossing
+from faintsight.sim.movers import CROSSING_FPS, CROSSING_FRAMES, Mover, standard_crossing, with_movers
 from faintsight_train.data.dataset import LabelOptions
 from faintsight_train.studies.papers import transient as paper
 from faintsight_train.studies.papers import transient_rivals as rivals
@@ -51,6 +51,9 @@ EMPTY_CLIPS = {
     "lepton/skyline.tif": 9,
     "pi-camera/lighting.h264": 30,
 }
+TOWN_FRAMES, TOWN_NOISE, SHAKE_PIXELS = 600, 3.0, 1.5
+LARGE_FRAMES = 240
+"""Enough to fill the slowest tier at 30 fps."""
 LONG_RUN = """
 import sys, numpy as np, cv2, faintsight
 cv2.setNumThreads(1)
@@ -259,6 +262,111 @@ def against_mog2(bundle, frames, fps, **transient):
     return 1000 * mine / len(frames), 1000 * np.mean(theirs), found
 
 
+def command(stack, *options):
+    """The CPU seconds and the peak MB of `faintsight run` on one thread."""
+    words = [sys.executable, "-m", "faintsight", "run", "transient", stack, "--threads", 1, *options]
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        peak = 0
+        # The child's own record of its peak would include this process's memory, from before it was replaced.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
+            time.sleep(0.05)
+    assert not ended[1]
+    return ended[2].ru_utime + ended[2].ru_stime, peak / 1000
+
+
+def command_ms(stack, *options):
+    """CPU milliseconds for each further frame of a .npy stack, and the seconds for the first two."""
+    frames = np.load(stack, mmap_mode="r")
+    np.save(short := stack.with_name("short.npy"), frames[:2])
+    start, whole = (command(source, *options)[0] for source in (short, stack))
+    return 1000 * (whole - start) / (len(frames) - 2), start
+
+
+def town_pictures(rng, count):
+    files = sorted(harness.data("hit-uav/test").rglob("*.jpg"))
+    return [cv2.imread(str(files[index]), cv2.IMREAD_GRAYSCALE) for index in rng.choice(len(files), count)]
+
+
+def shaken_town(number, size=(640, 512), roll=0.0, movers=0, frames=TOWN_FRAMES):
+    """A real town from a camera that shakes, as floats, and the paths of its movers. `roll` is in degrees."""
+    rng, middle = np.random.default_rng([SEED, number]), np.divide(size, 2)
+    scenery = cv2.resize(town_pictures(rng, 1)[0].astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    poses = np.array([cv2.getRotationMatrix2D(middle, angle, 1) for angle in rng.normal(0, roll, frames)])
+    poses[..., 2] += rng.normal(0, SHAKE_PIXELS, (frames, 2))
+    speeds, peak = np.geomspace(0.1, 1.5, movers), 1.5 * TOWN_NOISE
+    flock = [Mover(*middle * rng.uniform(0.6, 1.4, 2), frames / 2, each, rng.uniform(0, 7), peak) for each in speeds]
+    paths = [np.array([pose @ (*mover.place(n), 1) for n, pose in enumerate(poses)]) for mover in flock]
+    for path in paths:
+        path[((path < 0) | (path > 2 * middle - 1)).any(1)] = np.nan
+    film = [
+        cv2.warpAffine(picture, pose, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
+        + TOWN_NOISE * rng.standard_normal(scenery.shape, np.float32)
+        for picture, pose in zip(with_movers([scenery] * frames, flock), poses, strict=True)
+    ]
+    return np.array(film), paths
+
+
+def in_8_bits(film):
+    return np.rint(film).clip(0, 255).astype(np.uint8)
+
+
+def in_16_bits(film):
+    return np.rint(20 * film + 4000).astype(np.uint16)
+
+
+def mog2_ms(frames):
+    model = cv2.createBackgroundSubtractorMOG2()
+    for frame in frames[:50]:
+        model.apply(frame)
+    return harness.cpu_ms(model.apply, frames[50:200], rounds=1)
+
+
+def town_row(name, quantised, folder, movers=12, **scene):
+    np.save(stack := folder / "town.npy", frames := quantised(shaken_town(0, **scene)[0]))
+    measures = {"ours": lambda: command_ms(stack, "--fps", 30)[0], "theirs": lambda: mog2_ms(frames)}
+    mine, theirs = harness.in_turns(measures, rounds=5).values()
+    films = (shaken_town(number, **scene, movers=movers, frames=200) for number in (1, 2))
+    outcomes = [score(run(faintsight.load("transient", fps=30), quantised(film)).found, paths) for film, paths in films]
+    return name, f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}", summary(outcomes)
+
+
+def large_town(stack):
+    """4000x3000, tiled from real towns, and shaken by whole pixels."""
+    rng = np.random.default_rng(SEED)
+    scenery = np.vstack([np.hstack(town_pictures(rng, 7)) for _ in range(6)])
+    noise = in_8_bits(TOWN_NOISE * (3 + rng.standard_normal((3100, 4100), np.float32)))
+    frames = np.lib.format.open_memmap(stack, "w+", np.uint8, (LARGE_FRAMES, 3000, 4000))
+    for frame in frames:
+        (y, x), (top, left) = rng.integers(4, size=2), rng.integers(100, size=2)
+        cv2.add(scenery[y : y + 3000, x : x + 4000], noise[top : top + 3000, left : left + 4000], frame)
+
+
+def towns(folder):
+    rows = [
+        town_row("640x512, 8 bits", in_8_bits, folder),
+        town_row("640x512, 16 bits", in_16_bits, folder),
+        town_row("640x512, 8 bits, with roll", in_8_bits, folder, roll=0.1),
+        town_row("160x120, 8 bits", in_8_bits, folder, movers=3, size=(160, 120)),
+    ]
+    large_town(stack := folder / "large.npy")
+    seconds, megabytes = command(stack, "--fps", 30)
+    stack.unlink()
+    return [
+        "## A shaking camera over a town",
+        f"A real frame (HIT-UAV's test set) at 30 fps, moved at random by {SHAKE_PIXELS} px a frame and, with roll, "
+        f"turned by 0.1 degrees, with noise of {TOWN_NOISE:g} counts. The time is the CPU time of each further frame "
+        f"of `faintsight run` on one thread, on a .npy stack of {TOWN_FRAMES} frames without movers, with the warm-up, "
+        "tracking and JSON lines. MOG2 is OpenCV's `apply` alone, which does not follow the camera. Both are medians "
+        "of five turns. Coverage and strays are for two other towns, with movers of 0.1 to 1.5 px a frame whose peak "
+        "is 1.5 times the noise.",
+        harness.table(["Frames", "ms a frame", "MOG2, ms", "Times MOG2's speed", "Coverage; strays"], rows),
+        f"At 4000x3000 and 8 bits, the whole process peaks at {megabytes:.0f} MB over {LARGE_FRAMES} frames, by which "
+        f"time every tier is full, and takes {1000 * seconds / LARGE_FRAMES:.0f} ms a frame.",
+    ]
+
+
 def speed(kernel, folder):
     frames, paths = crossing(0, -6, side=None)
     shaken = [np.roll(frame, (index % 3, index % 5), (0, 1)) for index, frame in enumerate(frames[::8])]
@@ -277,25 +385,7 @@ def speed(kernel, folder):
         coverage = "" if truth is None else f"{score(found, truth).coverage():.2f}" if len(found) else "0.00"
         rows.append([name, f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}", coverage])
     np.save(stack := folder / "crossing.npy", frames)
-    np.save(short := folder / "short.npy", frames[:2])
-    spent = []
-    for source in short, stack:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        command = [
-            sys.executable,
-            "-m",
-            "faintsight",
-            "run",
-            "transient",
-            source,
-            "--fps",
-            "2000",
-            "--speed",
-            "170:340",
-            "--set=track.enabled=false",
-        ]
-        subprocess.run(command, check=True, capture_output=True)
-        spent.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    each, start = command_ms(stack, "--fps", 2000, "--speed", "170:340", "--set=track.enabled=false")
     output = subprocess.run([sys.executable, "-c", LONG_RUN, stack], check=True, capture_output=True, text=True).stdout
     half, whole = (int(kilobytes) / 1000 for kilobytes in output.split())
     return [
@@ -305,8 +395,7 @@ def speed(kernel, folder):
         "at -6 dB (at 30 fps: 0 dB). MOG2 is OpenCV's `apply` alone, timed in turns with it.",
         harness.table(["Case", "ms a frame", "MOG2, ms", "Times MOG2's speed", "Coverage"], rows),
         f"`faintsight run --speed 170:340` on the same frames as a .npy file, also without tracking, takes "
-        f"{1000 * (spent[1] - spent[0]) / len(frames):.2f} ms a frame with reading and JSON "
-        f"lines, after {spent[0]:.1f} s "
+        f"{each:.2f} ms a frame with reading and JSON lines, after {start:.1f} s "
         f"to start. With the default range, a process peaks at {half:.0f} MB after 20,000 "
         f"frames and {whole:.0f} MB after "
         "40,000, when every tier is full.",
@@ -326,6 +415,7 @@ def main():
             *simulated_trials(),
             *kernel_method(kernel),
             *speed(kernel, folder),
+            *towns(folder),
         ]
     terms = (
         "Coverage is the share of a mover's 40-frame stretches that have a detection under 3 px from its true place. A "

@@ -4,7 +4,10 @@ import pytest
 
 from faintsight import Frame
 from faintsight.core.geometry import IDENTITY, Box, apply, distortion, interior, resampled, translation
+from faintsight.preprocess.registration.patches import Patches, detailed_places
+from faintsight.preprocess.registration.shifts import NearShift
 from faintsight.preprocess.registration.stage import Registration, binned, to_binned
+from faintsight.sim.clutter import fractal
 from faintsight.sim.movers import Mover, exposed, with_movers
 from faintsight_train.transient.trials import SHAPE, TROUBLES
 
@@ -78,3 +81,23 @@ def test_whole_shifts_copy_pixels_and_boxes_follow():
     box = Box(0, 6, 0, 8).seen_through(shift, picture.shape)
     assert box == Box(1, 6, 0, 6)
     np.testing.assert_array_equal(resampled(picture, shift)[1:, :6], picture[:5, 2:])
+
+
+def test_a_shake_is_measured_finely_and_leaves_the_reference_where_it_is():
+    rng, registration = np.random.default_rng(1), Registration(30)
+    scenery = 128 + 40 * fractal(rng, *SHAPE, 3, 0.9)
+    for index, shift in enumerate([(0, 0), *rng.uniform(-3, 3, (40, 2))]):
+        moved = cv2.warpAffine(scenery, translation(*shift)[:2], SHAPE[::-1], None, cv2.INTER_LANCZOS4, 2)
+        view = registration.view(Frame(moved + rng.normal(0, 1, SHAPE), index, index / 30))
+        assert view.moved is None
+        np.testing.assert_allclose(apply(view.pose, CORNERS), CORNERS + shift, atol=0.1)
+
+
+@pytest.mark.parametrize("scene", ["town", "horizon"])
+def test_a_shift_is_looked_for_only_where_the_scene_fixes_it(scene):
+    picture = fractal(np.random.default_rng(0), *SHAPE, 3, 0.9)
+    picture = picture if scene == "town" else np.repeat(picture[:, :1], SHAPE[1], axis=1)
+    places = detailed_places(picture)
+    near = NearShift(picture, places, Patches(places).soft(picture, IDENTITY))
+    assert near.sharp == (scene == "town")
+    assert not near.sharp or near.find(np.roll(picture, (-5, 3), (0, 1)), IDENTITY) == pytest.approx((3, -5), abs=0.2)

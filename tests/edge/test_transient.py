@@ -1,11 +1,14 @@
 """What the shipped detector finds, and what it must not."""
 
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
 
 import faintsight
 from faintsight import Frame, Status
+from faintsight.detectors.transient import lattice, spot
 from faintsight.detectors.transient.plan import DEPTH, STRIDE, plan_for
 from faintsight.sim.clutter import sky
 from faintsight.sim.movers import CROSSING_FRAMES, Mover, exposed, standard_crossing, with_movers
@@ -192,3 +195,42 @@ def test_a_faint_drone_in_real_video(data):
     outcome = score(search(clip.frames()).found, clip.paths(), 8)
     assert outcome.coverage() == 1
     assert len(outcome.strays) < 60
+
+
+@pytest.fixture
+def limited(monkeypatch):
+    """Lowers a limit of the lattice, so that small frames are treated as very large ones are."""
+
+    def lower(name, value):
+        monkeypatch.setattr(lattice, name, value)
+        lattice.lattice_for.cache_clear()
+
+    yield lower
+    lattice.lattice_for.cache_clear()
+
+
+@pytest.mark.parametrize("name", ["shake of 3 px", "turn and descent", "pan of 45 px/s"])
+def test_a_very_large_frame_is_searched_at_every_second_pixel_and_in_bands(limited, monkeypatch, name):
+    limited("_MOST_DENSE", 1000)
+    monkeypatch.setattr(spot, "_BAND_PIXELS", 4000)
+    frames, paths = replace(TROUBLES[name], frames=80).film(7)
+    found = search(frames).found
+    outcome = score(found, paths)
+    assert (outcome.coverage(), len(outcome.strays)) == (1, 0)
+    assert np.median(distances(found, paths[0])) < 0.8
+
+
+def test_maps_too_tall_for_one_column_give_the_same_movers(limited):
+    frames = footage()
+    expected = search(frames).found
+    limited("_LONGEST_SIDE", 10 * SHAPE[0])
+    assert lattice.lattice_for(SHAPE).sheet == (8, 4)
+    found = search(frames).found
+    np.testing.assert_allclose([found.x, found.y, found.score], [expected.x, expected.y, expected.score], atol=0.05)
+
+
+@pytest.mark.parametrize("shape", [(3000, 4000), (15_000, 16_000), (100, 32_000), (32_000, 7000)])
+def test_the_maps_of_any_frame_fit_one_picture_of_opencv(shape):
+    kept = lattice.lattice_for(shape)
+    assert np.multiply(kept.sheet, kept.shape).max() < 32_767
+    assert np.prod(kept.sheet) >= kept.depth
