@@ -9,9 +9,14 @@ from faintsight.core.arrays import Array
 
 FULL, HALF, QUARTER, EIGHTH = range(4)
 
+_KEPT_BYTES = 24_000_000
+
 
 class Scratch:
     def __init__(self, shape: tuple[int, ...]) -> None:
+        # Once glibc has seen a block this large freed, it keeps twice as much for the next step's small arrays. It
+        # would otherwise hand them back to the system after each step, and fault them in again.
+        np.empty(_KEPT_BYTES // 2, np.uint8)
         self.shapes = [(-(-shape[0] // part), -(-shape[1] // part)) for part in (1, 2, 4, 8)]
         self.detail, self.spare = np.empty((2, *shape), np.float32)
         self.energy, self.ratio, self.spare_half = np.empty((3, *self.shapes[HALF]), np.float32)

@@ -89,7 +89,7 @@ class SpotFilter:
             return Filtered(self._picture, whole(lattice.shape))
         if distortion(pose, shape) < _PLAIN_SHIFT_PIXELS:
             x, y = centre_shift(pose, shape).tolist()
-            across, down = (_shifting(round(shift * _PHASES) / _PHASES, self._sigma) for shift in (x, y))
+            across, down = _shifting(x, self._sigma), _shifting(y, self._sigma)
             self._at_nodes(picture, lattice, across, down)
             pose = translation(round(x), round(y))
         else:
@@ -117,18 +117,28 @@ class SpotFilter:
                 cv2.warpAffine(smooth, matrix[:2], band.shape[::-1], band, flags, cv2.BORDER_REPLICATE)
 
 
-@lru_cache(maxsize=4096)
 def _shifting(pixels: float, sigma: float) -> _Taps:
     """Taps that are off centre shift the picture without the blur of an interpolation."""
-    reach, steps = math.ceil(2.9 * sigma), math.floor(pixels)
-    places = np.arange(steps + 1 - reach, steps + 1 + reach)
-    offsets = places - pixels
-    bell, powers = _gaussian(offsets, sigma), offsets ** np.arange(3)[:, None]
-    # Cutting off the tails must not change the middle or the width, or edges would flicker as the camera shakes.
-    bell = bell * (np.linalg.solve((powers * bell) @ powers.T, [1, 0, sigma**2]) @ powers)
+    steps, phase = divmod(round(pixels * _PHASES), _PHASES)
+    bell = _bells(sigma)[phase]
+    first = steps + 1 - len(bell) // 2
     # The taps must reach the pixel itself. Zeros cost nothing.
-    before, after = max(int(places[0]), 0), max(-int(places[-1]), 0)
-    return np.concatenate([np.zeros(before), bell, np.zeros(after)]).astype(np.float32), before - int(places[0])
+    before, after = max(first, 0), max(1 - first - len(bell), 0)
+    taps = np.zeros(before + len(bell) + after, np.float32)
+    taps[before : before + len(bell)] = bell
+    return taps, before - first
+
+
+@lru_cache
+def _bells(sigma: float) -> Array:
+    """(_PHASES, taps): Gaussians whose middle moves from the tap before the centre to the one after it."""
+    reach = math.ceil(2.9 * sigma)
+    offsets = np.arange(1 - reach, 1 + reach) - np.arange(_PHASES)[:, None, None] / _PHASES
+    bells, powers = np.exp(-0.5 * np.square(offsets / sigma)), offsets ** np.arange(3)[:, None]
+    # Cutting off the tails must not change the middle or the width, or edges would flicker as the camera shakes.
+    corrections = np.array([[1, 0, sigma**2]]) @ np.linalg.inv((powers * bells) @ powers.transpose(0, 2, 1))
+    corrected: Array = (bells * (corrections @ powers))[:, 0].astype(np.float32)
+    return corrected
 
 
 def _gaussian(offsets: Array, sigma: float) -> Array:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
-
 import cv2
 import numpy as np
 
@@ -32,6 +30,8 @@ class Tier:
         """The mean of the parts so far."""
         self._count = 0
         self._first: list[Step] = []
+        self._room: Array | None = np.empty((WARM_UP, *lattice.shape), np.float32)
+        """For the first steps' pictures. In one piece, it goes back to the system afterwards."""
         self._background: Background | None = None
 
     @property
@@ -61,9 +61,8 @@ class Tier:
             history.most_frozen = max(history.most_frozen, step.frozen)
             history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
-        # Unlike memory from the heap, this goes back to the system as soon as the step has been searched.
-        room = np.ndarray(step.picture.shape, np.float32, mmap.mmap(-1, step.picture.nbytes, access=mmap.ACCESS_COPY))
-        self._first.append(_copied(step, room))
+        assert self._room is not None
+        self._first.append(_copied(step, self._room[len(self._first)]))
         return self._start() if len(self._first) == WARM_UP else []
 
     def finish(self) -> list[Sighting]:
@@ -87,11 +86,9 @@ class Tier:
             self._background.forget()
 
     def _start(self) -> list[Sighting]:
-        first, self._first, found = self._first, [], []
+        first, self._first, self._room = self._first, [], None
         self._background = Background(first, self._memory, self._scratch)
-        while first:
-            found += self.search(first.pop(0))
-        return found
+        return [sighting for step in first for sighting in self.search(step)]
 
 
 def _copied(step: Step, room: Array) -> Step:
