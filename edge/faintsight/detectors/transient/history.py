@@ -149,8 +149,12 @@ class History:
     def _read(self, x: Array, y: Array) -> Array:
         """The sheet at the nearest pixels of the reference. One between nodes is their sum, with the same noise."""
         if self.lattice.pitch == 1:
-            return cv2.remap(self._sheet, x, y, cv2.INTER_NEAREST)
+            return self._nearest(x, y)
         columns, rows = ((np.rint(place - 0.25), np.rint(place + 0.25)) for place in (x, y))
-        parts = [cv2.remap(self._sheet, column, row, cv2.INTER_NEAREST) for column in columns for row in rows]
+        parts = [self._nearest(column, row) for column in columns for row in rows]
         across, down = (2 + (after - before) * ((2 + 2 * _LIKENESS) ** 0.5 - 2) for before, after in (columns, rows))
         return cv2.divide(np.sum(parts, 0, np.float32), across * down, dtype=cv2.CV_8S)
+
+    def _nearest(self, x: Array, y: Array) -> Array:
+        # OpenCV is quicker without a sign.
+        return cv2.remap(self._sheet.view(np.uint8), x, y, cv2.INTER_NEAREST).view(np.int8)

@@ -15,7 +15,7 @@ from faintsight.core.view import Average, Filter, View
 from faintsight.preprocess.registration.landmarks import FEWEST, Landmarks
 from faintsight.preprocess.registration.summing import FrameSum
 
-_DRIFT_PIXELS, _SWING_PIXELS = 3.0, 8.0
+_DRIFT_PIXELS, _SWING_PIXELS = 2.0, 8.0
 """The reference follows the camera once they are so far apart on average, or so far for a moment."""
 _DRIFT_VIEWS = 6
 """What that average is taken over, so that a shake leaves the reference where it is."""
