@@ -81,8 +81,9 @@ class Remote(Generic[_Item, _Result]):
 
     def finish(self, started: Future[Answer]) -> _Result:
         while not started.done():
-            slot, oldest = self._waiting.popleft()
-            oldest.set_result(self._answer())
+            # Ctrl-C is likeliest during the wait, and must leave the question in its place.
+            answer, (slot, oldest) = self._answer(), self._waiting.popleft()
+            oldest.set_result(answer)
             self._free.append(slot)
         result: _Result
         result, messages, error = started.result()

@@ -15,6 +15,8 @@ Strips = list[tuple[Array, Array]]
 
 
 class Ages:
+    """`steps` is the age of all at first."""
+
     def __init__(self, shape: tuple[int, ...], steps: float) -> None:
         self._shape = shape
         self._lines = np.full(sum(shape), steps, np.float32)
@@ -33,7 +35,7 @@ class Ages:
         """For a step that saw `box`, which holds all that is known."""
         self._rows[box.top : box.bottom] += 1
         self._columns[box.left : box.right] += 1
-        self.known, self.oldest = box, self.oldest + 1
+        self.known, self.oldest = box, self.oldest + (box.top < box.bottom and box.left < box.right)
 
     def limit(self, steps: float) -> None:
         if steps < self.oldest:

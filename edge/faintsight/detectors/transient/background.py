@@ -37,6 +37,7 @@ _METER_STEPS = 32
 _TAMED = np.arange(256, dtype=np.uint8).view(np.int8).clip(-3 * UNIT, 3 * UNIT).astype(np.float32)
 _CELL = np.indices((2, 2)).reshape(2, 4, 1)
 _BAND_ROWS = 64
+"""The first scenery is made so many rows at a time, which keeps its working arrays small."""
 _GLOW, _REGION = (cv2.getGaussianKernel(5, sigma, cv2.CV_32F) for sigma in (0.9, 1.3))
 
 
@@ -155,6 +156,7 @@ class Background:
             energy.ravel()[cells] *= share
             corners = 2 * np.array(np.divmod(cells, ratio.shape[1]))[:, None]
             nodes = np.ravel_multi_index(tuple(corners + _CELL), self._shape, "clip")
+            # The scenery takes in only the root of that share of these changes.
             change.ravel()[nodes] *= (1 - rate * np.sqrt(share)) / (1 - rate)
         # The new scenery is the step, less the part of its change that is not learned.
         cv2.addWeighted(step.picture, 1.0, change, rate - 1, 0.0, self._scenery)

@@ -16,8 +16,8 @@ _SCATTER = np.arange(1, 97) * 0.6180339887 % 1
 _TICKS = 256
 """Ages are rounded to so many parts of a step, so that a steady frame rate always gives the same."""
 _POWERS = np.arange(3, dtype=np.float32)[:, None]
-_LIKENESS = 0.3
-"""The correlation between the noise of neighbouring nodes, where they are two pixels apart."""
+_SAME_TWICE, _NEIGHBOURS = 2.0, 2.6**0.5
+"""The deviation of a sum of two nodes. Two pixels apart, their noise has a correlation of 0.3."""
 
 
 class Probe:
@@ -119,7 +119,10 @@ class History:
         return self._deviations(x - width * np.floor(x / width), y - height * np.floor(y / height), 0)
 
     def _factors(self, probe: Probe | None = None) -> Array:
-        """(8, 2, lags or a probe's places): what each term of a path adds to x and y in the map, and two constants."""
+        """(8, 2, lags or a probe's places): the factors that give x and y on the sheet.
+
+        The first six are for a path's terms. Then comes a constant, and room for the corners of the tiles.
+        """
         if (factors := self._known_factors.get(probe)) is None:
             if probe:
                 factors = self._factors().take(probe.lags, 2)
@@ -135,14 +138,12 @@ class History:
         """x and y of points (..., lags, 2) in their own maps."""
         points, lags = points.astype(np.float32, copy=False), slice(first, first + points.shape[-2])
         x, y = points[..., 0], points[..., 1]
-        (a, c), (b, d), *_, (across, down), _ = self._factors()[..., lags]
+        (a, c), (b, d), *_, (across, down), _ = self._factors()[..., lags]  # A point is a path's constant term.
         return (a * x, d * y) if lags.stop <= self._unmoved else (a * x + b * y + across, c * x + d * y + down)
 
     def _deviations(self, x: Array, y: Array, first: int) -> Array:
-        lags = x.shape[-1]
-        left, top = self._corners[:, first : first + lags]
-        rows = len(x) if x.ndim > 2 else 1
-        counts = self._read((x + left).reshape(rows, -1), (y + top).reshape(rows, -1))
+        left, top = self._corners[:, first : first + x.shape[-1]]
+        counts = self._read((x + left).reshape(len(x), -1), (y + top).reshape(len(x), -1))
         values: Array = counts.reshape(x.shape) * np.float32(1 / UNIT)
         return values
 
@@ -152,7 +153,7 @@ class History:
             return self._nearest(x, y)
         columns, rows = ((np.rint(place - 0.25), np.rint(place + 0.25)) for place in (x, y))
         parts = [self._nearest(column, row) for column in columns for row in rows]
-        across, down = (2 + (after - before) * ((2 + 2 * _LIKENESS) ** 0.5 - 2) for before, after in (columns, rows))
+        across, down = (_SAME_TWICE + (last - first) * (_NEIGHBOURS - _SAME_TWICE) for first, last in (columns, rows))
         return cv2.divide(np.sum(parts, 0, np.float32), across * down, dtype=cv2.CV_8S)
 
     def _nearest(self, x: Array, y: Array) -> Array:

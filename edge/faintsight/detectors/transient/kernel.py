@@ -24,7 +24,8 @@ _MOST_PEAKS = 32
 _OWN_DEVIATIONS = 2.0
 """A pulse also shows in the segments that it is compared with. Unlike those, its own step stands out."""
 _VELOCITY_LAGS = 2
-_MOST_RINGS = 16
+_MOST_RINGS, _FINEST_TURN = 16, 0.005
+"""They bound the bank of velocities. The turn is in radians."""
 _SIZE = 3.0
 
 
@@ -87,7 +88,8 @@ class KernelMethod:
 
     def __init__(self, band: Band, weights: KernelWeights, scoring: Scoring, signs: tuple[int, ...]) -> None:
         self._weights, self._scoring, self._signs = weights, scoring, signs
-        self._bank = velocity_bank(band.slowest, band.fastest, (band.fastest - band.slowest) / _MOST_RINGS)
+        spacing = max((band.fastest - band.slowest) / _MOST_RINGS, band.fastest * _FINEST_TURN)
+        self._bank = velocity_bank(band.slowest, band.fastest, spacing)
         self._searched_until = -np.inf
 
     def move(self, history: History, matrix: Array) -> None:

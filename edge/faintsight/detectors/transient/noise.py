@@ -23,6 +23,7 @@ class Noise:
         self.variance: Array = np.full(scratch.shapes[HALF], first.least_variance, np.float32)
         self.precision, self.gain = np.empty((2, *self.variance.shape), np.float32)
         """One over the smoothed variance, and its root, as of the last `review`."""
+        self.most_gain = 0.0
         self.review(first)
 
     def start(self, energies: Iterable[Array], count: int) -> None:
@@ -37,12 +38,13 @@ class Noise:
         self.variance = quiet * np.float32(median(ratio))
 
     def review(self, step: Step) -> None:
+        """Brings `precision`, `gain` and `most_gain` up to date."""
         usual, floor = cv2.blur(self.variance, (3, 3), self.precision), step.least_variance * step.pooling
-        if (least := float(usual.min())) < floor:
-            np.maximum(usual, np.float32(least := floor), out=usual)
+        if (least := float(usual.min())) < floor:  # Looking is several times quicker than raising.
+            np.maximum(usual, np.float32(floor), out=usual)
         np.divide(np.float32(1), usual, out=self.precision)
         cv2.sqrt(self.precision, self.gain)
-        self.most_gain = least**-0.5
+        self.most_gain = max(least, floor) ** -0.5
 
     def learn(self, energy: Array, weight: float) -> None:
         cv2.addWeighted(self.variance, 1 - 1 / MEMORY, energy, weight / MEMORY, 0.0, self.variance)

@@ -33,7 +33,6 @@ _PRIOR = np.diag([1.0, 1.0, 0.05, 1.0, 1.0, 0.05])
 """Holds what the scene leaves open, such as a slide along a bare horizon."""
 _MISS_VIEWS = 6
 """Views over which it is averaged how well the camera's place could be foreseen."""
-_DERIVATIVE = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 
 
 class Landmarks:
@@ -54,23 +53,16 @@ class Landmarks:
         self._patches = patches = Patches(places[good])
         template = patches.soft(picture, IDENTITY)
         self._norm = np.linalg.norm(template, axis=1)
-        unit = template / self._norm[:, None]
-        slopes = np.stack(
-            [
-                sum(weight * patches.soft(picture, translation(*axis * at)) for at, weight in _DERIVATIVE.items())
-                for axis in np.eye(2)
-            ],
-            axis=1,
-        )
+        unit, slopes = template / self._norm[:, None], patches.slopes(picture)
         # What a change of gain would explain says nothing about motion.
         slopes -= (slopes @ unit[..., None]) * unit[:, None]
         stiffness = (slopes @ slopes.transpose(0, 2, 1)).astype(np.float64)
         strength = np.trace(stiffness, axis1=1, axis2=2) + 1e-30
         root = np.linalg.cholesky(stiffness + 1e-3 * strength[:, None, None] * np.eye(2)).transpose(0, 2, 1)
         # A patch's *pull* is its own shift times `root`. Noise then spreads it alike in both directions.
-        to_pull = -np.linalg.inv(root).transpose(0, 2, 1) @ slopes
-        rows = [to_pull, np.linalg.inv(root) @ to_pull, unit[:, None]]
-        self._basis = np.concatenate(rows, axis=1).astype(np.float32)
+        to_shift = np.linalg.inv(root)
+        to_pull = -to_shift.transpose(0, 2, 1) @ slopes
+        self._basis = np.concatenate([to_pull, to_shift @ to_pull, unit[:, None]], axis=1).astype(np.float32)
         """For each patch, the rows that give its pull, its own shift and its likeness to the template."""
         self._least_doubt = _FINEST_PIXELS**2 * strength
         half = max(self._shape) / 2

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.geometry import IDENTITY
+from faintsight.core.geometry import IDENTITY, translation
 
 INNER = 12
 """The side of a patch. The blur needs a rim around it."""
@@ -17,6 +17,8 @@ _CELLS = (6, 8)
 _TAPS = cv2.getGaussianKernel(2 * _RIM + 1, 1.05).ravel()
 _BLUR = np.array([np.convolve(row, _TAPS) for row in np.eye(INNER)], np.float32)
 """(INNER, _SIDE): blurs, and drops the rim."""
+_DERIVATIVE = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
+"""A plain difference would fall short on sharp edges, and the fit would overshoot by as much."""
 _PLANE = np.linalg.qr(np.c_[np.ones(INNER**2), np.indices((INNER, INNER)).reshape(2, -1).T])[0].astype(np.float32)
 
 
@@ -38,6 +40,14 @@ class Patches:
         """(n, INNER * INNER): blurred, and less their level and slope."""
         across = self.cut(picture, pose).reshape(-1, _SIDE) @ _BLUR.T
         return _flattened(_BLUR @ across.reshape(-1, _SIDE, INNER))
+
+    def slopes(self, picture: Array) -> Array:
+        """(n, 2, INNER * INNER): the derivatives of `soft` along x and y."""
+        slopes = np.zeros((self._shape[0], 2, INNER**2), np.float32)
+        for pixels, weight in _DERIVATIVE.items():
+            slopes[:, 0] += weight * self.soft(picture, translation(pixels, 0))
+            slopes[:, 1] += weight * self.soft(picture, translation(0, pixels))
+        return slopes
 
     def detail_and_grain(self, picture: Array) -> Array:
         """(2, n): the variance that the blur leaves, and that which it takes away."""
