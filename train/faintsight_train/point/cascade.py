@@ -42,6 +42,8 @@ _EASY = 0.1
 """A chip that the network already gets right is drawn this often, compared with one that it gets wrong."""
 _UNBIAS = 0.5
 _LOGIT_WEIGHTS = (0.7, 0.3)
+_CONSISTENCY = 1.0
+"""Each chip is shown in two orientations, and this weighs the difference between its scores."""
 _SMOOTHING = 0.002
 _SPECK_TRUST = 0.7
 _SPECK_CLUTTERS, _SPECK_SPREADS = (7.0, 20.0), (0.05, 0.3)
@@ -98,7 +100,9 @@ class ChipStream:
         total = np.cumsum(self._hardness)
         drawn = np.searchsorted(total, self._rng.random(_BATCH) * total[-1], "right")
         views, truth = _turned(self._views[drawn], self._truth[drawn], self._rng)
-        verdict = net(*(torch.from_numpy(given).to(device) for given in (views, self._context[drawn]))).float()
+        twins, _ = _turned(views.copy(), truth.copy(), self._rng)
+        inputs = np.concatenate([views, twins]), np.tile(self._context[drawn], (2, 1))
+        verdict, twin = net(*(torch.from_numpy(given).to(device) for given in inputs)).float().chunk(2)
         wanted = torch.from_numpy(truth).to(device)
         real = wanted[:, 0]
         stray = (verdict[:, 1:3].detach() - wanted[:, 1:3]).norm(dim=1).cpu().numpy()
@@ -108,6 +112,10 @@ class ChipStream:
         too_sharp = (truth[:, 0] > 0) & (truth[:, 3:].max(1) < np.log(_SHARPEST))
         teaches = torch.from_numpy(~np.c_[too_sharp, self._defect[drawn]]).to(real)
         objectness = functional.binary_cross_entropy_with_logits(logits, target, teaches, reduction="none")
+        seconds = twin[:, LOGITS]
+        objectness += functional.binary_cross_entropy_with_logits(seconds, target, teaches, reduction="none")
+        # The symmetric Kullback-Leibler divergence of the two scores.
+        objectness = objectness / 2 + _CONSISTENCY * (logits.sigmoid() - seconds.sigmoid()) * (logits - seconds)
         objectness = (objectness * real.new_tensor(_LOGIT_WEIGHTS)).sum(1)
         # Points labelled without a size leave it unknown.
         known = wanted[:, 1:].isfinite() * real[:, None]
