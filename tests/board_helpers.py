@@ -84,7 +84,8 @@ def unhealthy_kit(path, files=()):
     bundle = open_bundle("point")
     check = bundle.manifest.check
     moved = [[{**row, "x": row["x"] + 9} for row in rows] for rows in check.expected]
-    bundle.changed(check=msgspec.structs.replace(check, expected=moved)).save(path.with_suffix(".bundle"))
+    check = msgspec.structs.replace(check, expected=moved, expected_in_int8=moved)
+    bundle.changed(check=check).save(path.with_suffix(".bundle"))
     with mock.patch("faintsight_deploy.kit.rehearse"):
         return local_kit(path, path.with_suffix(".bundle"), files=files)
 

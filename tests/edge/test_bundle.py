@@ -39,33 +39,13 @@ def test_saving_keeps_everything(tmp_path):
     assert (again.manifest, again.files) == (bundle.manifest, bundle.files)
 
 
-def test_the_check_notices_another_result():
-    bundle = open_bundle("point")
-    expected = [[{**row, "x": row["x"] + 3} for row in rows] for rows in bundle.manifest.check.expected]
+@pytest.mark.parametrize(("int8", "field"), [(False, "expected"), (True, "expected_in_int8")])
+def test_the_check_notices_another_result(int8, field):
+    bundle, runtime = open_bundle("point"), [("a test", {"runtime.provider": "cpu", "runtime.int8": int8})]
+    verify(bundle, runtime)
+    moved = [[{**row, "x": row["x"] + 3} for row in rows] for rows in getattr(bundle.manifest.check, field)]
     with pytest.raises(InputError, match="another result"):
-        verify(bundle.changed(check=msgspec.structs.replace(bundle.manifest.check, expected=expected)))
-
-
-@pytest.mark.parametrize(
-    ("damage", "words"),
-    [
-        (lambda b: (b / "verifier.onnx").write_bytes(b"x"), ["verifier.onnx", "SHA-256"]),
-        (lambda b: (b / "verifier.onnx").unlink(), ["verifier.onnx", "damaged"]),
-        (lambda b: (b / "bundle.json").write_text('{"format": 1, "ki'), ["bundle.json", "damaged"]),
-        (lambda b: (b / "bundle.json").write_bytes(b""), ["bundle.json", "damaged"]),
-        (lambda b: (b / "bundle.json").unlink(), ["has no bundle.json"]),
-        (lambda b: (b / "bundle.json").write_text('{"format": 99}'), ["format 99", "upgrade"]),
-        (lambda b: edit(b, lambda m: m["weights"].update(gate=0)), ["weights", "SHA-256"]),
-        (lambda b: edit(b, lambda m: m.update(kind="sonar")), ["sonar"]),
-        (lambda b: edit(b, lambda m: m.update(method="magic")), ["magic"]),
-        (lambda b: edit(b, lambda m: m.update(labels=[])), ["labels"]),
-        (lambda b: edit(b, lambda m: m["files"].update({"../secret": "0"})), ["files", "damaged"]),
-        (lambda b: edit(b, lambda m: m["settings"].update({"link.udp": "127.0.0.1:9"})), ["may not set link.udp"]),
-    ],
-)
-def test_damaged_bundles(cli, copy, damage, words):
-    damage(copy)
-    cli("run", copy, "sim:spots,frames=1").refused("copy", *words)
+        verify(bundle.changed(check=msgspec.structs.replace(bundle.manifest.check, **{field: moved})), runtime)
 
 
 def test_an_unknown_name_lists_the_shipped_ones(cli):

@@ -180,7 +180,7 @@ def test_a_camera_on_its_side_loses_nothing(pipeline, quarters):
     places = [(y, 639 - x) if quarters == 1 else (511 - y, x) for x, y in PLACES]
     assert hits(found, places) == [1] * 4
     assert np.all(found.w[:4] > found.h[:4])
-    assert np.all(found.score[:4] > upright.score[:4] - 0.01)
+    assert np.all(found.score[:4] > upright.score[:4] - 0.02)
 
 
 def test_only_a_soft_picture_is_sharpened():

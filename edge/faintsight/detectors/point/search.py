@@ -22,6 +22,8 @@ _SIGNS = {"bright": (1,), "dark": (-1,), "both": (1, -1)}
 _FURTHER, _SHORTEST_TAIL = 8, 7
 _WORTH_GOING_ON = (0.15, 0.5)
 """For going further down the ranking, the user's threshold counts within these bounds."""
+_UNLIKELY = -2.0
+"""A logit."""
 _AGREEMENT = ((2.5, 4.0), (2.0, 1.0))
 """By the object's size: within so many pixels of the network's centre, the measured centroid is the finer."""
 
@@ -120,7 +122,7 @@ class Search:
         if expected is not None and (rows := every.best_at(expected, ranked.take(slice(len(found))))):
             found += second.rescore(pyramid, every.take(np.array(rows)))
         # Several proposals can lead to the same object.
-        found = _apart(sorted(found, key=lambda candidate: -candidate.logit), _reach)
+        found = _apart(sorted(found, key=_promise, reverse=True), _reach)
         weigh_look_alikes(found)
         return [self._measured(each) for each in found if each.logit + each.lift >= least]
 
@@ -142,6 +144,11 @@ class Search:
 def _apart(best_first: list[Candidate], reach: Callable[[float], float]) -> list[Candidate]:
     """Those that lie clear of every better one. `reach` is how far an object of a given size keeps others away."""
     return [best_first[index] for index in suppress([(each.x, each.y, reach(each.size)) for each in best_first])]
+
+
+def _promise(candidate: Candidate) -> tuple[float, float]:
+    """Among unlikely candidates the lift decides, or a coarse level's vague view of a speck would suppress it."""
+    return max(candidate.logit, _UNLIKELY), candidate.logit + candidate.lift
 
 
 def _reach(size: float) -> float:
