@@ -48,6 +48,28 @@ def test_the_check_notices_another_result(int8, field):
         verify(bundle.changed(check=msgspec.structs.replace(bundle.manifest.check, **{field: moved})), runtime)
 
 
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda b: (b / "verifier.onnx").write_bytes(b"x"), ["verifier.onnx", "SHA-256"]),
+        (lambda b: (b / "verifier.onnx").unlink(), ["verifier.onnx", "damaged"]),
+        (lambda b: (b / "bundle.json").write_text('{"format": 1, "ki'), ["bundle.json", "damaged"]),
+        (lambda b: (b / "bundle.json").write_bytes(b""), ["bundle.json", "damaged"]),
+        (lambda b: (b / "bundle.json").unlink(), ["has no bundle.json"]),
+        (lambda b: (b / "bundle.json").write_text('{"format": 99}'), ["format 99", "upgrade"]),
+        (lambda b: edit(b, lambda m: m["weights"].update(gate=0)), ["weights", "SHA-256"]),
+        (lambda b: edit(b, lambda m: m.update(kind="sonar")), ["sonar"]),
+        (lambda b: edit(b, lambda m: m.update(method="magic")), ["magic"]),
+        (lambda b: edit(b, lambda m: m.update(labels=[])), ["labels"]),
+        (lambda b: edit(b, lambda m: m["files"].update({"../secret": "0"})), ["files", "damaged"]),
+        (lambda b: edit(b, lambda m: m["settings"].update({"link.udp": "127.0.0.1:9"})), ["may not set link.udp"]),
+    ],
+)
+def test_damaged_bundles(cli, copy, damage, words):
+    damage(copy)
+    cli("run", copy, "sim:spots,frames=1").refused("copy", *words)
+
+
 def test_an_unknown_name_lists_the_shipped_ones(cli):
     cli("run", "pont", "sim:spots").refused("pont", "point")
 
