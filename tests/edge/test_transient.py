@@ -234,3 +234,9 @@ def test_the_maps_of_any_frame_fit_one_picture_of_opencv(shape):
     kept = lattice.lattice_for(shape)
     assert np.multiply(kept.sheet, kept.shape).max() < 32_767
     assert np.prod(kept.sheet) >= kept.depth
+
+
+def test_a_mover_of_a_few_grey_levels_in_raw_footage_is_not_taken_for_the_work_of_a_codec():
+    mover = MOVER._replace(peak=2.4)
+    outcome = score(search(footage([mover], noise=1.5)).found, [mover.path(60, SHAPE)])
+    assert outcome.coverage(0.99) == 1

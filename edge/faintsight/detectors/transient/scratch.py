@@ -9,7 +9,7 @@ from faintsight.core.arrays import Array
 
 FULL, HALF, QUARTER, EIGHTH = range(4)
 
-_KEPT_BYTES = 24_000_000
+_KEPT_BYTES = 8_000_000
 
 
 class Scratch:

@@ -58,7 +58,8 @@ class Tier:
             history, level, pitch = self.history, step.level, self._lattice.pitch
             background.whiten(step, history.next_map(step.t))
             history.echo, history.frozen = background.echo, step.frozen
-            history.most_frozen = max(history.most_frozen, step.frozen)
+            if len(history) > 1:  # A first frame has none to differ from, so it always looks frozen.
+                history.most_frozen = max(history.most_frozen, step.frozen)
             history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
         assert self._room is not None
