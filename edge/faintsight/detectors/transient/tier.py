@@ -30,8 +30,8 @@ class Tier:
         """The mean of the parts so far."""
         self._count = 0
         self._first: list[Step] = []
-        self._room: Array | None = np.empty((WARM_UP, *lattice.shape), np.float32)
-        """For the first steps' pictures. In one piece, it goes back to the system afterwards."""
+        self._room = [picture for _ in range(3) for picture in np.empty((WARM_UP // 3, *lattice.shape), np.float32)]
+        """For the first steps. Pieces this large go back to the system, each as soon as it has been searched."""
         self._background: Background | None = None
 
     @property
@@ -62,7 +62,6 @@ class Tier:
                 history.most_frozen = max(history.most_frozen, step.frozen)
             history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
-        assert self._room is not None
         self._first.append(_copied(step, self._room[len(self._first)]))
         return self._start() if len(self._first) == WARM_UP else []
 
@@ -87,9 +86,11 @@ class Tier:
             self._background.forget()
 
     def _start(self) -> list[Sighting]:
-        first, self._first, self._room = self._first, [], None
+        first, self._first, self._room, found = self._first, [], [], []
         self._background = Background(first, self._memory, self._scratch)
-        return [sighting for step in first for sighting in self.search(step)]
+        while first:
+            found += self.search(first.pop(0))
+        return found
 
 
 def _copied(step: Step, room: Array) -> Step:
