@@ -30,8 +30,7 @@ class Tier:
         """The mean of the parts so far."""
         self._count = 0
         self._first: list[Step] = []
-        self._room = [picture for _ in range(3) for picture in np.empty((WARM_UP // 3, *lattice.shape), np.float32)]
-        """For the first steps. Pieces this large go back to the system, each as soon as it has been searched."""
+        self._room: list[Array] = []
         self._background: Background | None = None
 
     @property
@@ -62,7 +61,9 @@ class Tier:
                 history.most_frozen = max(history.most_frozen, step.frozen)
             history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
-        self._first.append(_copied(step, self._room[len(self._first)]))
+        # Of large frames, room for three is enough for the allocator to give it back once they have been searched.
+        self._room = self._room or list(np.empty((3, *step.picture.shape), np.float32))
+        self._first.append(_copied(step, self._room.pop()))
         return self._start() if len(self._first) == WARM_UP else []
 
     def finish(self) -> list[Sighting]:
