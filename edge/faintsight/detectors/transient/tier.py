@@ -31,6 +31,9 @@ class Tier:
         self._count = 0
         self._first: list[Step] = []
         self._room: list[Array] = []
+        """For the first steps. In large pieces that are set aside at once, it goes back to the system after them."""
+        if lattice.pitch > 1:
+            self._room = [one for _ in range(3) for one in np.empty((WARM_UP // 3, *lattice.shape), np.float32)]
         self._background: Background | None = None
 
     @property
@@ -61,9 +64,7 @@ class Tier:
                 history.most_frozen = max(history.most_frozen, step.frozen)
             history.levels = lambda points: background.deviation(points / pitch) / level
             return self.method.sightings(history, False)
-        # Of large frames, room for three is enough for the allocator to give it back once they have been searched.
-        self._room = self._room or list(np.empty((3, *step.picture.shape), np.float32))
-        self._first.append(_copied(step, self._room.pop()))
+        self._first.append(_copied(step, self._room.pop() if self._room else np.empty_like(step.picture)))
         return self._start() if len(self._first) == WARM_UP else []
 
     def finish(self) -> list[Sighting]:
