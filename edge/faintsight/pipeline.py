@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from faintsight import streams
 from faintsight.classifier import load_classifier
 from faintsight.classifier.stage import Labelling
 from faintsight.core.arrays import Array
@@ -38,7 +37,9 @@ from faintsight.preprocess.resampling import ToSourcePixels
 from faintsight.preprocess.restoration.stage import Restoration
 from faintsight.settings import Settings, config_layer
 from faintsight.sources import Source
-from faintsight.streams import GIVE_A_SEQUENCE, NOTHING, Detect, Prepared
+from faintsight.streams.reports import GIVE_A_SEQUENCE, join, of_images, of_source
+from faintsight.streams.sharing import Searchers
+from faintsight.streams.steps import NOTHING, Detect, Prepared
 from faintsight.tracking.only_moving import OnlyMoving
 from faintsight.tracking.stage import Tracking, wants_tracks
 
@@ -57,7 +58,7 @@ class Pipeline:
         self._before = [stage for stage in self._stages_before() if stage]
         networks = networks or Networks(bundle, settings)
         detector = create_detector(bundle, settings, networks)
-        self._searchers = streams.Searchers(bundle, detector, networks)
+        self._searchers = Searchers(bundle, detector, networks)
         self._sequence = detector if isinstance(detector, SequenceDetector) else None
         self.decides_late = self._sequence is not None
         self.needs_every_frame = detector.needs_every_frame
@@ -136,12 +137,12 @@ class Pipeline:
         After any other stream, call `leftover`. Each video of a folder or a card is a sequence of its own.
         """
         if not isinstance(images, Source):
-            return streams.of_images(self, images)
+            return of_images(self, images)
         fps = images.settle_rate(self._given_fps, self.needs_every_frame)
         if fps != self.settings.fps:
             self.leftover()
             self._set_rate(fps)
-        return streams.of_source(self, images, self._searchers)
+        return of_source(self, images, self._searchers)
 
     def enter(self, clip: Clip | None) -> None:
         """Each video of a folder or a card starts afresh, at its own frame rate."""
@@ -198,7 +199,7 @@ class Pipeline:
         for stage in self._after:
             stage.apply(frame, report)
         if earlier:
-            streams.join(report, earlier, report)
+            join(report, earlier, report)
         self.status = report.status
         self.last_track = max([self.last_track, *(track.track for track in report.tracks)])
         return report

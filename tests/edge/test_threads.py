@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-from faintsight import InputError, load, open_source, streams
+from faintsight import InputError, load, open_source
 from faintsight.core import copies
 from faintsight.core.copies import Copies
 from faintsight.core.parallel import in_order
+from faintsight.streams import sharing
 from footage import encode, spots
 from helpers import wait_for
 
@@ -97,7 +98,7 @@ def shaken(count, width=160):
 
 @pytest.mark.parametrize("bundle", ["transient", "sky-watch"])
 def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monkeypatch, bundle):
-    monkeypatch.setattr(streams, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(sharing, "WORTH_A_PROCESS", 0)
     (tmp_path / "card").mkdir()
     parts = [encode(tmp_path / "part.ts", shaken(25, width)).read_bytes() for width in (128, 320)]
     (tmp_path / "card/1.ts").write_bytes(b"".join(parts))
@@ -110,7 +111,7 @@ def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monk
 
 
 def test_that_process_tells_its_errors_and_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(sharing, "WORTH_A_PROCESS", 0)
     np.save(tmp_path / "tiny.npy", np.array(shaken(5))[:, :8])
     np.save(tmp_path / "long.npy", shaken(40))
     pipeline = load("transient", fps=30, threads=2)

@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_receiving(parser: argparse.ArgumentParser) -> None:
     """The options of every command that listens."""
     parser.add_argument(
-        "--tracks", metavar="FILE|-", help="add the confirmed tracks to a .geojson, .csv or .jsonl file"
+        "--tracks", metavar="FILE|-", help="add the confirmed tracks to a .kml, .gpx, .geojson, .csv or .jsonl file"
     )
     parser.add_argument(
         "--key-file", type=Path, metavar="FILE", help="take only datagrams that are signed with the key in this file"

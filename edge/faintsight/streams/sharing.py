@@ -1,28 +1,24 @@
-"""Drives a pipeline over a stream: one sequence for each video, reading ahead, and searching on other threads."""
+"""Has frames searched on other threads and in other processes, with the same results in the same order."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Protocol
 
 import cv2
 import msgspec
 import numpy as np
 
-from faintsight.core.arrays import Array
 from faintsight.core.copies import Answer, Copies
 from faintsight.core.detections import Detections
-from faintsight.core.errors import InputError
-from faintsight.core.frame import Clip, Frame
+from faintsight.core.frame import Frame
 from faintsight.core.parallel import in_order, started_ahead
 from faintsight.core.remote import Remote
-from faintsight.core.report import Report, Status
 from faintsight.core.scaling import to_grey
 from faintsight.detectors import (
     Detector,
@@ -37,54 +33,14 @@ from faintsight.detectors import (
 from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import NetworkLoader, Networks
 from faintsight.settings import Settings
-from faintsight.sources import Source
-from faintsight.tracking.stage import wants_tracks
+from faintsight.streams.steps import NOTHING, Detect, Prepared, Steps
 
-GIVE_A_SEQUENCE = "give a video, or a folder or stack of frames with its rate as --fps (in Python, fps=)"
-NOTHING = Detections()
 _BACKLOG = 3
 """Frames that a copy of the detector is given ahead, so that it has work while this process searches one."""
 WORTH_A_PROCESS = 300
 """Frames. For fewer, a process of its own would take longer to start than it saves a detector that works along time."""
 _MOST_AHEAD, _PIXELS_AHEAD = 12, 4_000_000
 """Frames that wait for that process, to even out the work of both: at most so many, and so many pixels."""
-
-Detect = Callable[[Frame], Findings]
-Reports = Iterator[tuple[Frame, Report]]
-
-
-@dataclasses.dataclass(slots=True)
-class Prepared:
-    """A frame that has been through the stages before the detector."""
-
-    given: Frame
-    frame: Frame
-    report: Report
-    change: str | None = None
-    """Why a new sequence begins with it."""
-    pending: Detections = NOTHING
-    """What the detector still held of the sequence before."""
-    searched: bool = False
-
-    @property
-    def searchable(self) -> bool:
-        return self.report.status != Status.NOT_THERMAL
-
-
-class Steps(Protocol):
-    """The steps that a frame takes through a `Pipeline`, in their order."""
-
-    settings: Settings
-    decides_late: bool
-
-    @property
-    def under_way(self) -> bool: ...
-    def enter(self, clip: Clip | None) -> None: ...
-    def prepare(self, image: Array | Frame) -> Prepared: ...
-    def register(self, prepared: Prepared) -> Prepared: ...
-    def search(self, detect: Detect, prepared: Prepared) -> Prepared: ...
-    def conclude(self, prepared: Prepared) -> Report: ...
-    def leftover(self) -> tuple[Frame, Report] | None: ...
 
 
 class Searchers:
@@ -137,54 +93,7 @@ class Searchers:
         return dataclasses.replace(frame, pixels=pixels, counts=None, unrestored=None)
 
 
-def of_images(steps: Steps, images: Iterable[Array | Frame]) -> Reports:
-    return _concluded(steps, map(steps.prepare, images), steps.decides_late)
-
-
-def of_source(steps: Steps, source: Source, searchers: Searchers) -> Reports:
-    for clip, frames in itertools.groupby(source, lambda frame: frame.clip):
-        steps.enter(clip)
-        live = source.live or steps.settings.realtime
-        # Reading ahead tells which frame is the last, but would hold a camera's reports back by a frame.
-        tracked = wants_tracks(steps.settings) and not live
-        prepared: Iterator[Prepared] = map(steps.prepare, frames)
-        if steps.settings.threads > 1 and source.length != 1:
-            prepared = _overlapped(steps, prepared, searchers, live, source.length)
-        yield from _concluded(steps, prepared, steps.decides_late or tracked)
-
-
-def join(report: Report, earlier: Report, later: Report) -> None:
-    """Gives `report` the detections of both, and the last state of each of their tracks."""
-    if len(earlier.detections) or len(later.detections):
-        report.detections = Detections.concatenate([earlier.detections, later.detections]).best_first()
-    report.tracks = list({track.track: track for track in [*earlier.tracks, *later.tracks]}.values())
-
-
-def _concluded(steps: Steps, frames: Iterator[Prepared], read_ahead: bool) -> Reports:
-    return _read_ahead(steps, frames) if read_ahead else ((each.given, steps.conclude(each)) for each in frames)
-
-
-def _read_ahead(steps: Steps, frames: Iterator[Prepared]) -> Reports:
-    """The last report also holds what was pending, and ends all tracks."""
-    current, failure, first = next(frames, None), None, True
-    while current:
-        report = steps.conclude(current)
-        try:
-            following = next(frames, None)
-        except Exception as error:
-            following, failure = None, error
-        if following is None:
-            if left := steps.leftover():
-                join(report, report, left[1])
-            if steps.decides_late and first and report.name and not (failure or current.frame.clip):
-                raise InputError(report.name, "is a single still, in which nothing moves", GIVE_A_SEQUENCE)
-        yield current.given, report
-        current, first = following, False
-    if failure:
-        raise failure
-
-
-def _overlapped(
+def overlapped(
     steps: Steps, frames: Iterator[Prepared], searchers: Searchers, live: bool, length: int | None
 ) -> Iterator[Prepared]:
     """Searches elsewhere, while this thread reads, prepares and reports. The results do not change."""

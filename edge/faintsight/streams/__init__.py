@@ -1,0 +1,1 @@
+"""Drives a pipeline over a stream of frames, on one core or on several."""
