@@ -47,9 +47,10 @@ def with_head_as_product(quantised: bytes, output: str) -> bytes:
     weights, biases = map(onnx.numpy_helper.to_array, stored)
     shape = next(value for value in graph.output if value.name == output).type.tensor_type.shape.dim
     step = [f"{head.name}.{number}" for number in range(8)]
-    constants = weights[:, :, 0, 0], biases[:, None], [-1, weights.shape[1]], [side.dim_value for side in shape]
-    for name, values in zip(step[4:], constants, strict=True):
-        _constant(graph, name, np.array(values, np.int64) if isinstance(values, list) else values)
+    _constant(graph, step[4], weights[:, :, 0, 0])
+    _constant(graph, step[5], biases[:, None])
+    _constant(graph, step[6], np.array([-1, weights.shape[1]], np.int64))
+    _constant(graph, step[7], np.array([side.dim_value for side in shape], np.int64))
     product = [
         make_node("Transpose", widening.input[:1], [step[0]], perm=[0, 2, 3, 1]),
         make_node("Reshape", [step[0], step[6]], [step[1]]),
@@ -64,7 +65,8 @@ def with_head_as_product(quantised: bytes, output: str) -> bytes:
 
 
 def _maker(graph: onnx.GraphProto, tensor: str) -> onnx.NodeProto:
-    return next(node for node in graph.node if tensor in node.output)
+    maker: onnx.NodeProto = next(node for node in graph.node if tensor in node.output)
+    return maker
 
 
 def _constant(graph: onnx.GraphProto, name: str, values: Array) -> None:

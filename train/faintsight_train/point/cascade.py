@@ -126,7 +126,8 @@ class ChipStream:
         # Weighing the hard chips down again keeps a few wrong labels from steering the network.
         weight = torch.from_numpy(self._hardness[drawn] ** -_UNBIAS).to(real)
         self._hardness[drawn] = np.clip(3 * error, _EASY * (1 + 2 * truth[:, 0]), 1.0)
-        return ((objectness + 0.15 * placing.sum(1)) * weight).sum() / weight.sum()
+        loss: Tensor = ((objectness + 0.15 * placing.sum(1)) * weight).sum() / weight.sum()
+        return loss
 
     def _fill(self) -> None:
         while self._added < self._wanted:
