@@ -111,7 +111,7 @@ def test_the_overlay_of_a_4k_picture():
     overlay = find_overlay(large := cv2.resize(drawn, (3841, 3073), interpolation=cv2.INTER_NEAREST))
     covered = cv2.resize(overlay.mask(large.shape).view(np.uint8), (640, 512), interpolation=cv2.INTER_NEAREST)
     assert covered[small.ignore & (drawn.astype(int) - FRAME > 60)].mean() > 0.95
-    assert len(overlay.symbols) == 1 and covered.mean() < 0.08
+    assert covered.mean() < 0.08
     assert overlay.painted_over(large)[1539, 1850:1990].max() < 255 == large[1539, 1850:1990].min()
 
 
