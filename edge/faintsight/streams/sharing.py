@@ -35,12 +35,12 @@ from faintsight.models.runtime import NetworkLoader, Networks
 from faintsight.settings import Settings
 from faintsight.streams.steps import NOTHING, Detect, Prepared, Steps
 
-_BACKLOG = 3
-"""Frames that a copy of the detector is given ahead, so that it has work while this process searches one."""
 WORTH_A_PROCESS = 300
 """Frames. For fewer, a process of its own would take longer to start than it saves a detector that works along time."""
 _MOST_AHEAD, _PIXELS_AHEAD = 12, 4_000_000
-"""Frames that wait for that process, to even out the work of both: at most so many, and so many pixels."""
+"""Frames that wait for another process, to even out the work of both: at most so many, and so many pixels."""
+_LEAST_BACKLOG = 3
+"""Frames that a copy of the detector is given ahead in any case, so that it has work while this process searches."""
 
 
 class Searchers:
@@ -109,21 +109,27 @@ def overlapped(
 
 
 def _sent_away(steps: Steps, frames: Iterator[Prepared], searchers: Searchers) -> Iterator[Prepared]:
-    remote, first = searchers.remote, next(frames)
+    remote = searchers.remote
     assert remote
-    height, width = first.frame.pixels.shape[:2]
-    ahead = min(max(_PIXELS_AHEAD // (height * width), 1), _MOST_AHEAD)
+    frames, ahead = _with_room(frames)
 
     def start(prepared: Prepared) -> Future[Answer]:
         frame = searchers.slimmed(prepared.frame) if prepared.searchable else None
         return remote.start(Turn(bool(prepared.change), frame, steps.settings.fps))
 
     with _opencv_on_one_thread():
-        for prepared, started in started_ahead(start, itertools.chain([first], frames), ahead):
+        for prepared, started in started_ahead(start, frames, ahead):
             pending, findings = remote.finish(started)
             steps.search(partial(_known, findings), prepared)
             prepared.pending = pending or NOTHING
             yield prepared
+
+
+def _with_room(frames: Iterator[Prepared]) -> tuple[Iterator[Prepared], int]:
+    """The same frames, and how many of the first one's size may wait."""
+    first = next(frames)
+    height, width = first.frame.pixels.shape[:2]
+    return itertools.chain([first], frames), min(max(_PIXELS_AHEAD // (height * width), 1), _MOST_AHEAD)
 
 
 def _known(findings: Findings, frame: Frame) -> Findings:
@@ -137,8 +143,9 @@ def _shared_out(
     copies: Copies[Frame, Findings],
     next_due: Callable[[Prepared], float] | None,
 ) -> Iterator[Prepared]:
-    threads = steps.settings.threads
-    backlog, in_hand = (1, threads - 1) if next_due else (_BACKLOG, (_BACKLOG + 1) * threads)
+    threads, (frames, room) = steps.settings.threads, _with_room(frames)
+    backlog = 1 if next_due else max(room // 2, _LEAST_BACKLOG)
+    in_hand = threads - 1 if next_due else (backlog + 1) * threads
     unsearched = Future[Answer]()
     unsearched.set_result(Answer(None))
 
