@@ -184,3 +184,10 @@ def test_the_published_files_run_at_their_own_depth(cli, data, name, frames, dty
     assert (len(pixels), pixels.dtype) == (frames, dtype)
     assert len(np.unique(pixels)) > levels
     assert len(cli("run", "point", data / "formats" / name).ok().lines) == frames
+
+
+def test_pillow_s_lower_limit_does_not_hold_for_a_large_png(tmp_path, monkeypatch):
+    monkeypatch.setattr("PIL.Image.MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr("faintsight.files.pictures._QUICKLY_READ", 0)
+    (tmp_path / "a.png").write_bytes(encode_picture(RAMP))
+    assert np.array_equal(read_picture(tmp_path / "a.png"), RAMP)

@@ -52,6 +52,14 @@ class Header(NamedTuple):
 
 def read_header(path: Path) -> Header | None:
     """What a file says of itself without being decoded, if it is of a usual kind. Refuses one that is too large."""
+    if (info := _checked_info(path)) is None:
+        return None
+    orientation = _orientation(path) if path.suffix.lower() in (".png", ".webp") else info.rotation
+    return Header(info.width, info.height, int(orientation) if orientation in range(1, 9) else 1)
+
+
+def _checked_info(path: Path) -> Any:
+    """What imagesize reads from the header, or None. Refuses a picture that is too large."""
     import imagesize
 
     with blame(path, "check the path"), path.open("rb") as file:
@@ -62,8 +70,7 @@ def read_header(path: Path) -> Header | None:
     if min(info.width, info.height) <= 0:
         return None
     check_size(info.width, info.height, path)
-    orientation = _orientation(path) if path.suffix.lower() in (".png", ".webp") else info.rotation
-    return Header(info.width, info.height, int(orientation) if orientation in range(1, 9) else 1)
+    return info
 
 
 def _orientation(path: Path) -> Any:
@@ -91,7 +98,7 @@ def read_tagged(path: Path, holes: bool = True) -> tuple[Array, bool]:
             return tiff.read_first(path, holes)
         if os.fstat(file.fileno()).st_size > _QUICKLY_READ:
             check_bytes(path, PICTURE_FILE)
-            read_header(path)
+            _checked_info(path)
         file.seek(0)
         content = file.read()
     if not content:
@@ -109,7 +116,7 @@ def read_tagged(path: Path, holes: bool = True) -> tuple[Array, bool]:
     if content.startswith(_PNG):
         check_size(int.from_bytes(content[16:20], "big"), int.from_bytes(content[20:24], "big"), path)
         return _decoded(path, content), False
-    read_header(path)
+    _checked_info(path)
     return _decoded(path, content), True
 
 
