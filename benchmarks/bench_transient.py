@@ -276,14 +276,6 @@ def command(stack, *options):
     return ended[2].ru_utime + ended[2].ru_stime, peak / 1000
 
 
-def command_ms(stack, *options):
-    """CPU milliseconds for each further frame of a .npy stack, and the seconds for the first two."""
-    frames = np.load(stack, mmap_mode="r")
-    np.save(short := stack.with_name("short.npy"), frames[:2])
-    start, whole = (command(source, *options)[0] for source in (short, stack))
-    return 1000 * (whole - start) / (len(frames) - 2), start
-
-
 def town_pictures(rng, count):
     files = sorted(harness.data("hit-uav/test").rglob("*.jpg"))
     return [cv2.imread(str(files[index]), cv2.IMREAD_GRAYSCALE) for index in rng.choice(len(files), count)]
@@ -323,9 +315,9 @@ def mog2_ms(frames):
     return harness.cpu_ms(model.apply, frames[50:200], rounds=1)
 
 
-def town_row(name, quantised, folder, movers=12, **scene):
-    np.save(stack := folder / "town.npy", frames := quantised(shaken_town(0, **scene)[0]))
-    measures = {"ours": lambda: command_ms(stack, "--fps", 30)[0], "theirs": lambda: mog2_ms(frames)}
+def town_row(name, quantised, movers=12, **scene):
+    frames = quantised(shaken_town(0, **scene)[0])
+    measures = {"ours": lambda: harness.command_ms("transient", frames, "--fps", 30), "theirs": lambda: mog2_ms(frames)}
     mine, theirs = harness.in_turns(measures, rounds=5).values()
     films = (shaken_town(number, **scene, movers=movers, frames=200) for number in (1, 2))
     outcomes = [score(run(faintsight.load("transient", fps=30), quantised(film)).found, paths) for film, paths in films]
@@ -345,10 +337,10 @@ def large_town(stack):
 
 def towns(folder):
     rows = [
-        town_row("640x512, 8 bits", in_8_bits, folder),
-        town_row("640x512, 16 bits", in_16_bits, folder),
-        town_row("640x512, 8 bits, with roll", in_8_bits, folder, roll=0.1),
-        town_row("160x120, 8 bits", in_8_bits, folder, movers=3, size=(160, 120)),
+        town_row("640x512, 8 bits", in_8_bits),
+        town_row("640x512, 16 bits", in_16_bits),
+        town_row("640x512, 8 bits, with roll", in_8_bits, roll=0.1),
+        town_row("160x120, 8 bits", in_8_bits, movers=3, size=(160, 120)),
     ]
     large_town(stack := folder / "large.npy")
     seconds, megabytes = command(stack, "--fps", 30)
@@ -385,7 +377,8 @@ def speed(kernel, folder):
         coverage = "" if truth is None else f"{score(found, truth).coverage():.2f}" if len(found) else "0.00"
         rows.append([name, f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}", coverage])
     np.save(stack := folder / "crossing.npy", frames)
-    each, start = command_ms(stack, "--fps", 2000, "--speed", "170:340", "--set=track.enabled=false")
+    options = "--fps", 2000, "--speed", "170:340", "--set=track.enabled=false"
+    each, start = harness.command_times("transient", frames, *options)
     output = subprocess.run([sys.executable, "-c", LONG_RUN, stack], check=True, capture_output=True, text=True).stdout
     half, whole = (int(kilobytes) / 1000 for kilobytes in output.split())
     return [

@@ -90,17 +90,22 @@ def in_turns(measures, rounds=7):
     return dict(zip(measures, values.tolist(), strict=True))
 
 
-def command_ms(bundle, frames):
-    """CPU milliseconds that each further frame of a .npy stack of stills costs `run`, with its JSON line."""
+def command_ms(bundle, frames, *options):
+    """CPU milliseconds that each further frame of a .npy stack costs `run`, with its JSON line."""
+    return command_times(bundle, frames, *options)[0]
+
+
+def command_times(bundle, frames, *options):
+    """What `command_ms` gives, and the CPU seconds for the start and the first two frames."""
     seconds = []
     with tempfile.TemporaryDirectory() as folder:
         for count in 2, len(frames):
             np.save(stack := Path(folder) / f"{count}.npy", np.stack(frames[:count]))
             command = [sys.executable, "-m", "faintsight", "run", bundle, stack, "--threads", "1", "--jsonl", "-"]
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            subprocess.run(command, check=True, capture_output=True)
+            subprocess.run([*command, *map(str, options)], check=True, capture_output=True)
             seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return 1000 * (seconds[1] - seconds[0]) / (len(frames) - 2)
+    return 1000 * (seconds[1] - seconds[0]) / (len(frames) - 2), seconds[0]
 
 
 def table(header, rows):

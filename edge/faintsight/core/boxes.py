@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.indices import range_members
 
 
 def corners(boxes: Array) -> Array:
@@ -56,11 +57,10 @@ def touching(boxes: Array) -> tuple[Array, Array, Array]:
     A sweep from left to right finds them, so the time is not quadratic.
     """
     sides = corners(boxes).T
-    order, numbers = sides[0].argsort(), np.arange(len(boxes))
-    stops = np.maximum(sides[0, order].searchsorted(sides[2, order]), numbers + 1)
-    counts = stops - numbers - 1
-    first = numbers.repeat(counts)
-    one, other = order[first], order[np.arange(len(first)) + (stops - counts.cumsum())[first]]
+    order, starts = sides[0].argsort(), np.arange(1, len(boxes) + 1)
+    stops = np.maximum(sides[0, order].searchsorted(sides[2, order]), starts)
+    first, second = range_members(starts, stops)
+    one, other = order[first], order[second]
     shared = _shared_areas(sides[:, one], sides[:, other])
     (pairs,) = shared.nonzero()
     return one[pairs], other[pairs], shared[pairs]

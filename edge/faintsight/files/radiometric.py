@@ -12,7 +12,6 @@ from faintsight.core.arrays import Array
 from faintsight.files.orientation import ORIENTATION, upright
 
 _SUFFIXES = (".jpg", ".jpeg", ".jpe")
-_EXIF_FOLDER, _DIGITAL_ZOOM = 0x8769, 0xA404
 _SMALLEST_SENSOR = 160
 _LEAST_CORRELATION = 0.15
 """The correlation between the edges of the picture and of the counts, below which they show different things."""
@@ -25,7 +24,7 @@ def read_counts(path: Path, picture: Array) -> Array | None:
     """uint16, laid over the decoded `picture` pixel for pixel. None if the file holds no counts that fit it."""
     if path.suffix.lower() not in _SUFFIXES:
         return None
-    from PIL import JpegImagePlugin
+    from PIL import ExifTags, JpegImagePlugin
 
     try:
         with JpegImagePlugin.JpegImageFile(path) as jpeg:
@@ -34,7 +33,8 @@ def read_counts(path: Path, picture: Array) -> Array | None:
             if width < _SMALLEST_SENSOR or len(packed) % (2 * width):
                 return None
             exif = jpeg.getexif()
-            orientation, zoom = exif.get(ORIENTATION), float(exif.get_ifd(_EXIF_FOLDER).get(_DIGITAL_ZOOM) or 1)
+            orientation = exif.get(ORIENTATION)
+            zoom = float(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DigitalZoomRatio) or 1)
     except (OSError, SyntaxError, TypeError, ValueError):
         return None
     counts = upright(np.frombuffer(bytearray(packed), "<u2").reshape(-1, width), orientation)

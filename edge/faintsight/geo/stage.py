@@ -78,16 +78,8 @@ class Geolocation(Stage):
             return track
         if not track.ended:
             self._places[track.track] = places
-        best, placed = places.best, None if places.t == track.last else places.t
-        return replace(
-            track,
-            lat=best.lat,
-            lon=best.lon,
-            radius=best.radius,
-            ground=best.ground,
-            placed=placed,
-            travelled=places.travelled,
-        )
+        placed = None if places.t == track.last else places.t
+        return replace(track.at(places.best), placed=placed, travelled=places.travelled)
 
     def _locate_detections(self, frame: Frame, report: Report) -> dict[tuple[int, int], Position | None]:
         """Adds the columns. Returns the positions by track and frame."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from faintsight.core.errors import COPY_AGAIN, InputError, first_few
-from faintsight.sources.video_tail import SYNC, TS_PACKET_SIZES, ends_mid_packet, hevc_picture_is_cut
+from faintsight.sources.video_tail import ends_mid_packet, hevc_picture_is_cut, ts_layouts
 
 _REORDERED = 16
 """How many frames a fault may lie from the pause that it causes, since frames are not stored in the order shown."""
@@ -206,7 +206,7 @@ class Decoding:
         with self._path.open("rb") as file:
             file.seek(previous.pos)
             between = file.read(min(packet.pos - previous.pos, _MOST_CHECKED_BYTES))
-        return not any(set(between[first::length]) == {SYNC} for first in (0, 4) for length in TS_PACKET_SIZES)
+        return not ts_layouts(between)
 
     def _suspect(self, packet: Any) -> None:
         if (ticks := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:

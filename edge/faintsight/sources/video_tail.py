@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-SYNC, TS_PACKET_SIZES = 0x47, (188, 192, 204)
+_SYNC, _TS_PACKET_SIZES = 0x47, (188, 192, 204)
 _LONGEST_TAIL = 16_000_000
 _PADDING = 4096
 _FLV_TAGS = (8, 9, 18)
@@ -50,9 +50,14 @@ def hevc_picture_is_cut(keys: list[bytes], last: bytes) -> bool:
     return pictures(b"\x55" * _PADDING) != pictures(b"\xa7" * _PADDING)
 
 
-def _transport_stream_is_cut(tail: bytes) -> bool:
+def ts_layouts(content: bytes) -> list[tuple[int, int]]:
+    """Each offset and packet size at which a transport stream's sync bytes recur throughout."""
     # M2TS has four bytes before each packet.
-    layouts = [(first, size) for first in (0, 4) for size in TS_PACKET_SIZES if set(tail[first::size]) == {SYNC}]
+    return [(first, size) for first in (0, 4) for size in _TS_PACKET_SIZES if set(content[first::size]) == {_SYNC}]
+
+
+def _transport_stream_is_cut(tail: bytes) -> bool:
+    layouts = ts_layouts(tail)
     return bool(layouts) and all((len(tail) - first) % size not in (0, 188) for first, size in layouts)
 
 

@@ -10,9 +10,7 @@ from faintsight.core.arrays import Array
 from faintsight.core.detections import Detections
 from faintsight.core.frame import Clip, Frame
 from faintsight.core.report import Report, Status
-from faintsight.detectors import (
-    Findings,
-)
+from faintsight.detectors import Findings
 from faintsight.settings import Settings
 
 NOTHING = Detections()

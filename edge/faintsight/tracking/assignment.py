@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.indices import range_members
 
 _OUTWEIGHS = 3 - 1e-9
 """A pair counts in both its row's and its column's sum. The margin keeps rounding from breaking a tie both ways."""
@@ -17,10 +18,8 @@ def near_pairs(centres: Array, reach: Array, points: Array) -> tuple[Array, Arra
     """Indices of each complex centre and point within the centre's reach, and their distance as a share of it."""
     order = points.real.argsort(kind="stable")
     across, x = points.real[order], centres.real
-    start, stop = across.searchsorted(x - reach), across.searchsorted(x + reach)
-    counts = stop - start
-    rows = np.arange(len(centres)).repeat(counts)
-    columns = order[np.arange(len(rows)) + (stop - np.add.accumulate(counts))[rows]]
+    rows, ranks = range_members(across.searchsorted(x - reach), across.searchsorted(x + reach))
+    columns = order[ranks]
     shares = abs(points[columns] - centres[rows]) / reach[rows]
     near = (shares < 1.0).nonzero()[0]
     return rows[near], columns[near], shares[near]

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.indices import nonzero_pixels
 from faintsight.detectors.point.pyramid import BAND, Pyramid
 
 _MEAN_TO_SIGMA = 1.2533
@@ -84,8 +85,7 @@ class FilterBank:
     def _above_limit(self) -> Peaks:
         for first in range(BAND):
             cv2.compare(self._response[first::BAND], self._limit, cv2.CMP_GT, self._above[first::BAND])
-        above = cv2.findNonZero(self._above)
-        column, row = np.empty((2, 0), np.intp) if above is None else above.reshape(-1, 2).T.astype(np.intp)
+        column, row = nonzero_pixels(self._above)
         place = row * self._response.shape[1] + column
         square = self._response.take(place + self._square)
         value = square[4]

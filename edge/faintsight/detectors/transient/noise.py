@@ -9,6 +9,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import Box, resampled, whole
+from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.light import median
 from faintsight.detectors.transient.scratch import EIGHTH, HALF, Scratch
 from faintsight.detectors.transient.spot import Step
@@ -51,8 +52,7 @@ class Noise:
 
     def move(self, matrix: Array) -> None:
         """`matrix` maps the new nodes to the old, at the full resolution."""
-        halved = matrix.copy()
-        halved[:2, 2] /= 2
+        halved = Lattice(2, self._scratch.shapes[HALF]).in_nodes(matrix)
         self.variance = resampled(self.variance, halved, cv2.INTER_LINEAR)
 
     def spread(self, known: Box, shape: tuple[int, ...]) -> None:

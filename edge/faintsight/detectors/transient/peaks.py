@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.indices import nonzero_pixels
 from faintsight.detectors.transient.background import UNIT
 from faintsight.detectors.transient.lattice import Lattice
 
@@ -60,11 +60,10 @@ class PeakFinder:
     def _candidates(self, counts: Array, wanted: int) -> Array:
         """The flat indices, in order, of enough pixels to hold the `wanted` peaks."""
         bar = max(self._least, self._bar)
-        above = cv2.findNonZero((self._strength(counts) > bar).view(np.uint8))
-        x, y = np.empty((2, 0), np.intp) if above is None else above.reshape(-1, 2).T
+        x, y = nonzero_pixels((self._strength(counts) > bar).view(np.uint8))
         # Noise changes slowly, so the next maps start from a bar that would have let just enough through.
         self._bar = min(bar + (len(x) > 3 * wanted) - (len(x) < 2 * wanted), _HIGHEST_BAR)
-        places: Array = np.multiply(y, counts.shape[1], dtype=np.intp) + x
+        places: Array = y * counts.shape[1] + x
         return places
 
     def _strength(self, counts: Array) -> Array:

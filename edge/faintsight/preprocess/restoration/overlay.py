@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.indices import nonzero_pixels
 from faintsight.preprocess.restoration.bars import Box
 
 _BRIGHT, _BRIGHTEST, _STANDS_OUT = 185, 215, 40
@@ -99,7 +100,7 @@ def _bands_with_drawn_edges(plane: Array, unit: int) -> list[tuple[int, int]]:
     steps = cv2.threshold(cv2.subtract(raised, rows[:, :-unit], raised), _STEEP, 0, cv2.THRESH_TOZERO, raised)[1]
     if cv2.countNonZero(steps) < _FEWEST_STEPS:
         return []
-    steep, margin = cv2.findNonZero(steps).reshape(-1, 2)[:, 1] * 2 * unit, _BAND_MARGIN * unit
+    steep, margin = nonzero_pixels(steps)[1] * 2 * unit, _BAND_MARGIN * unit
     bands = np.split(steep, np.flatnonzero(np.diff(steep) > 2 * margin) + 1)
     return [(max(int(band[0]) - margin, 0), int(band[-1]) + margin) for band in bands if len(band) >= _FEWEST_STEPS]
 
