@@ -86,7 +86,9 @@ def _is_uniform(few: Array) -> bool:
     """One grey level with neither noise nor shading, but with stark marks. No sky gives that; a dead input does."""
     if few.dtype != np.uint8:
         return False
-    counts: list[int] = np.bincount(few.ravel()).tolist()
-    commonest = counts.index(max(counts))
-    same, plain = (sum(counts[max(commonest - reach, 0) : commonest + reach + 1]) for reach in (1, STARK))
-    return same > _UNIFORM_SHARE * few.size and plain < few.size - 1
+    counts = np.bincount(few.ravel())
+    commonest = int(counts.argmax())
+    if 3 * counts.item(commonest) <= _UNIFORM_SHARE * few.size:
+        return False
+    same, plain = (counts[max(commonest - reach, 0) : commonest + reach + 1].sum() for reach in (1, STARK))
+    return bool(same > _UNIFORM_SHARE * few.size and plain < few.size - 1)

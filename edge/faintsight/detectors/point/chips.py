@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -38,7 +39,7 @@ def cut(pyramid: Pyramid, proposals: Proposals) -> tuple[Array, Array]:
     amplitude = top - background
     flat -= background[:, None]
     flat /= amplitude[:, None]
-    flat[flat != flat] = 0.0
+    cv2.patchNaNs(flat, 0.0)
     context = np.empty((count, CONTEXT), np.float32)
     context[:, :-1] = proposals.features.T
     context[:, -2] = peaks.level

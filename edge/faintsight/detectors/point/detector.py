@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from faintsight.core.detections import Detections, score_of
 from faintsight.core.errors import InputError
 from faintsight.core.frame import Frame
@@ -36,9 +38,8 @@ class PointDetector:
     def detect(self, frame: Frame) -> Findings:
         least = self._least_in_a_sequence if frame.t else self._least_in_a_still
         x, y, w, h, scnr, logit, lift, _ = self._search.candidates(to_grey(frame.pixels), frame.ignore, least)
-        found = Detections(
-            x, y, w, h, score_of(logit), self._label, scnr=scnr, **{IF_NO_DEFECT: score_of(logit + lift)}
-        )
+        score, if_no_defect = score_of(np.array([logit, logit + lift]))
+        found = Detections(x, y, w, h, score, self._label, scnr=scnr, **{IF_NO_DEFECT: if_no_defect})
         return Findings(found, Status.CROWDED if self._search.crowded else Status.OK)
 
 

@@ -87,7 +87,7 @@ class FilterBank:
             cv2.compare(self._response[first::BAND], self._limit, cv2.CMP_GT, self._above[first::BAND])
         column, row = nonzero_pixels(self._above)
         place = row * self._response.shape[1] + column
-        square = self._response.take(place + self._square)
+        square = self._response.take(place + self._square, mode="wrap")
         value = square[4]
         # Strict on one side only, so that a plateau gives one peak.
         (peak,) = ((value > square[:4].max(0)) & (value >= square[5:].max(0))).nonzero()

@@ -52,7 +52,8 @@ class Proposals(NamedTuple):
     features: Array
     logits: Array
 
-    def take(self, which: Array | slice) -> Proposals:
+    def take(self, which: Array | slice | list[int]) -> Proposals:
+        which = np.array(which, np.intp) if isinstance(which, list) else which
         return Proposals(self.peaks.take(which), self.features[:, which], self.logits[which])
 
     def best_at(self, places: Array, taken: Proposals) -> list[int]:
@@ -70,7 +71,7 @@ class Proposals(NamedTuple):
 
     def best(self, count: int) -> Proposals:
         """What is left of the best `count` peaks when each object keeps only its best level. Best first."""
-        return self.take(np.fromiter(self.distinct(count), np.intp))
+        return self.take(list(self.distinct(count)))
 
     def distinct(self, count: int) -> Iterator[int]:
         """The indices of `best`."""
@@ -114,8 +115,8 @@ class Proposer:
         features = describe(self.pyramid, peaks)
         return Proposals(peaks, features, logits(features, peaks.level, self._ranker))
 
-    def shortlist(self, proposals: Proposals, most_peaks: int) -> Proposals:
-        """Those that pass the gate, best first."""
+    def shortlist(self, proposals: Proposals, most_peaks: int) -> list[int]:
+        """Indices of those that pass the gate, best first."""
         likely = int(np.count_nonzero(proposals.logits > _STRICTEST))
         views = max(self.pyramid.levels[0].size / (VIEW[0] * VIEW[1]), 1.0)
         passed: list[int] = []
@@ -124,4 +125,4 @@ class Proposer:
             if len(passed) >= int(_ALWAYS * views) and proposals.logits.item(index) <= needed:
                 break
             passed.append(index)
-        return proposals.take(np.array(passed, np.intp))
+        return passed

@@ -38,26 +38,30 @@ def describe(pyramid: Pyramid, peaks: Peaks) -> Array:
     flat = pyramid.atlas.ravel()
     neighbours, rings = _offsets(pyramid.atlas.shape[1])
     centre, response = flat.take(peaks.place), peaks.response
-    ring = flat.take(peaks.place + rings)
+    # No index is out of range. To wrap them is quicker than to check them.
+    ring = flat.take(peaks.place + rings, mode="wrap")
     # Beyond the frame's edge, a ring counts as no brighter than its darkest point inside.
-    ring = np.fmax(ring, np.fmin(np.fmin.reduce(ring), centre))
+    np.fmax(ring, np.fmin(np.fmin.reduce(ring), centre), out=ring)
     # Averaging opposite points cancels a sloping background and keeps a line or an edge.
-    ring = (ring[: _RING_POINTS // 2] + ring[_RING_POINTS // 2 :]) * 0.5
-    mean, top = ring.sum(0) * (2 / _RING_POINTS), ring.max(0)
-    roughness = np.abs(ring - mean).sum(0) * (2 / _RING_POINTS) + 0.5 * peaks.typical
+    pairs = ring[: _RING_POINTS // 2] + ring[_RING_POINTS // 2 :]
+    mean, top = np.add.reduce(pairs) / _RING_POINTS, np.maximum.reduce(pairs) / 2
+    pairs -= 2 * mean
+    roughness = np.add.reduce(np.abs(pairs, out=pairs)) / _RING_POINTS + 0.5 * peaks.typical
+    contrast = centre - mean
     features = np.empty((len(FEATURES), len(centre)), np.float32)
-    features[0] = np.log(response / peaks.clutter)
-    features[1] = np.log(np.minimum(response / peaks.typical, 100.0))
-    features[2] = np.log(np.minimum(response, 0.5))
+    features[0] = response / peaks.clutter
+    features[1] = np.minimum(response / peaks.typical, 100.0)
+    features[2] = np.minimum(response, 0.5)
+    np.log(features[:3], out=features[:3])
     features[3] = np.fmin((centre - np.fmax.reduce(flat.take(peaks.place + neighbours))) / response, 1.5)
-    features[4:6] = (centre - top) / np.maximum(centre - mean, response)
-    features[3:6] = np.maximum(features[3:6], -1.0)
-    features[6:8] = np.log1p(np.maximum(centre - mean, 0.0) / roughness)
+    features[4:6] = (centre - top) / np.maximum(contrast, response)
+    np.maximum(features[3:6], -1.0, out=features[3:6])
+    features[6:8] = np.log1p(np.maximum(contrast, 0.0) / roughness)
     features[8] = 1.0
     return features
 
 
 def logits(features: Array, level: Array, weights: Array) -> Array:
     """Applies `weights`, which holds one row of len(FEATURES) for each level."""
-    logits: Array = np.einsum("nf,fn->n", weights.take(level, axis=0), features)
+    logits: Array = (weights @ features).take(level * len(level) + np.arange(len(level)))
     return logits

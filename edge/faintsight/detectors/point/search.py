@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from faintsight.core.arrays import Array
 from faintsight.core.detections import SCORE_DECIMALS, logit_of
 from faintsight.detectors.point.candidate import Candidate, ramp, suppress
-from faintsight.detectors.point.look_alikes import weigh_look_alikes
+from faintsight.detectors.point.look_alikes import among_look_alikes
 from faintsight.detectors.point.measure import level_for, measure
 from faintsight.detectors.point.proposer import FilterWeights, Proposals, Proposer
 from faintsight.detectors.point.pyramid import LEVELS
@@ -109,22 +110,22 @@ class Search:
         """Rescores the shortlist, and goes on down the ranking for as long as the verifier keeps finding objects."""
         pyramid = self._proposer.pyramid
         ranked = self._proposer.shortlist(every, self._most_peaks)
-        wanted = len(ranked.logits)
-        found = second.rescore(pyramid, ranked if wanted <= self._cap else ranked.take(slice(self._cap)))
+        wanted = len(ranked)
+        found = second.rescore(pyramid, every.take(ranked[: self._cap]))
         if self._still_finding(found):
-            ranked = every.best(self._most_peaks)
+            further = islice(every.distinct(self._most_peaks), wanted, None)
             while self._still_finding(found) and len(found) == wanted:
                 wanted += _FURTHER + wanted // 4
-                found += second.rescore(pyramid, ranked.take(slice(len(found), min(wanted, self._cap))))
+                ranked += islice(further, wanted - len(ranked))
+                found += second.rescore(pyramid, every.take(ranked[len(found) : self._cap]))
         # The shortlist of a very large frame can pass the cap with nothing but noise beyond it.
-        if len(beyond := ranked.logits[self._cap : wanted]):
-            self.crowded |= bool(beyond[0] > self._gate) or self._still_finding(found)
-        if expected is not None and (rows := every.best_at(expected, ranked.take(slice(len(found))))):
-            found += second.rescore(pyramid, every.take(np.array(rows)))
+        if len(ranked) > self._cap:
+            self.crowded |= every.logits.item(ranked[self._cap]) > self._gate or self._still_finding(found)
+        if expected is not None and (rows := every.best_at(expected, every.take(ranked[: len(found)]))):
+            found += second.rescore(pyramid, every.take(rows))
         # Several proposals can lead to the same object.
         found = _apart(sorted(found, key=_promise, reverse=True), _reach)
-        weigh_look_alikes(found)
-        return [self._measured(each) for each in found if each.logit + each.lift >= least]
+        return [self._measured(each) for each in among_look_alikes(found, least)]
 
     def _still_finding(self, found: list[Candidate]) -> bool:
         """Whether the lowest-ranked of those scored still hold objects, as in a field of faint stars."""

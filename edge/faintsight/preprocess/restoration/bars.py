@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-
 import numpy as np
 
 from faintsight.core.arrays import Array
@@ -36,10 +34,10 @@ def picture_box(pixels: Array) -> Box:
 def _between_bars(lines: Array) -> tuple[int, int]:
     count = len(lines)
     lines = lines[:, :: max(lines.shape[1] // _SAMPLES, 1)]
-    outermost = sorted(lines[0].tolist() + lines[-1].tolist())
-    level, tolerance = float(outermost[len(outermost) // 2]), _TOLERANCE if lines.dtype == np.uint8 else 0
+    outermost = np.sort(lines[:: max(count - 1, 1)].astype(np.result_type(lines, np.float32)), axis=None)
+    level, tolerance = outermost.item(len(outermost) // 2), _TOLERANCE if lines.dtype == np.uint8 else 0
     low, high = level - tolerance, level + tolerance
-    if bisect_right(outermost, high) - bisect_left(outermost, low) < _IN_A_BAR * len(outermost):
+    if outermost.searchsorted(high, "right") - outermost.searchsorted(low) < _IN_A_BAR * len(outermost):
         return 0, count
     shares = np.mean((lines >= low) & (lines <= high), axis=1)
     first, last = _bar_width(shares), _bar_width(shares[::-1])
