@@ -18,7 +18,12 @@ from faintsight.models.runtime import Networks
 from faintsight_export.agreement import proven, with_int8
 from faintsight_export.graphs import from_torch, stored_as_half, with_sides
 from faintsight_export.quantising import batches, quantised
-from faintsight_export.rewriting import with_head_as_product
+from faintsight_export.rewriting import (
+    with_channels_last_in_float,
+    with_head_as_product,
+    with_pixels_paired,
+    with_shortcuts_folded,
+)
 from faintsight_train.model import Model
 from faintsight_train.region.marks import MEMORY
 from faintsight_train.region.training import fitted_networks, load_pair
@@ -45,9 +50,10 @@ def freeze(model: Model) -> Bundle:
     if not chips:
         return frozen
     # The boxes and logits need finer steps than 8 bits give, and a layer with few input channels is slower in int8.
-    sizes = _at_every_size(quantised(proposer, tiles, ["/stem/", "/head/"]))
+    sizes = _at_every_size(with_pixels_paired(quantised(with_shortcuts_folded(proposer), tiles, ["/stem/", "/head/"])))
     int8 = {file: with_head_as_product(graph, "maps") for file, graph in sizes.items()}
-    int8[SECOND_STAGE] = quantised(second_stage, chips, ["/Add", "/stem/", "/mix/"])
+    int8[SECOND_STAGE] = quantised(with_shortcuts_folded(second_stage), chips, ["/Add", "/stem/", "/mix/"])
+    int8 = {file: with_channels_last_in_float(graph) for file, graph in int8.items()}
     return with_int8(frozen, int8, model.samples)
 
 
