@@ -80,7 +80,7 @@ def test_continuing_starts_from_the_same_function():
 def test_marks_correct_one_thing_and_keep_the_rest(cli, tmp_path):
     def with_skylight(seed, x, y):
         pixels = with_figures(ground(160, 128, seed), [(30, 40)])
-        pixels[y - 20 : y + 20, x - 9 : x + 9], pixels[y - 8 : y + 14, x - 7 : x + 7] = 170, 60
+        pixels[y - 15 : y + 15, x - 7 : x + 7], pixels[y - 8 : y + 14, x - 3 : x + 3] = 40, 30
         return cv2.GaussianBlur(pixels, (0, 0), 0.5)
 
     def scores(bundle):
@@ -93,7 +93,7 @@ def test_marks_correct_one_thing_and_keep_the_rest(cli, tmp_path):
     marks = {
         "images": [{"id": n, "file_name": f"{n}.png", "partial": True} for n in range(4)],
         "annotations": [
-            {"image_id": n, "category_id": 0, "bbox": [81 + 5 * n, 54, 18, 34], "negative": True} for n in range(4)
+            {"image_id": n, "category_id": 0, "bbox": [83 + 5 * n, 55, 14, 30], "negative": True} for n in range(4)
         ],
         "categories": [{"id": 0, "name": "Car"}],
     }

@@ -21,7 +21,7 @@ from faintsight.detectors.region.pyramid import Pyramid
 from faintsight.detectors.region.search import Search
 from faintsight.detectors.region.second_stage import SECOND_STAGE, rescore
 from faintsight.detectors.region.weights import RegionWeights
-from faintsight.detectors.region.zoom import zoomed
+from faintsight.detectors.region.zoom import zoomed, zooms_for
 from faintsight_train.data.examples import Example, inside
 from faintsight_train.data.naming import plain
 from faintsight_train.job import Job
@@ -96,8 +96,10 @@ def _lessons(
         scores = _SURE * np.eye(len(classes))[[numbers[plain(label)] for label in example.labels]]
         views = [(shift, 1.0, dark) for shift in _SHIFTS[: 1 if index % stride else None]]
         if weights.thermal and len(example.negatives) and not index % stride:
+            usual = zooms_for(example.pixels.shape, None)
             views += [(0, zoom, dark) for zoom in _ZOOMS]
-            views += [(0, 1.0, not dark)] if weights.polarity and not job.settings.polarity else []
+            views += [(shift, zoom, dark) for zoom in usual if zoom != 1 for shift in _SHIFTS]
+            views += [(0, zoom, not dark) for zoom in usual if weights.polarity and not job.settings.polarity]
         proposed = np.zeros(len(example.objects), bool)
         for shift, zoom, invert in views:
             pyramid, steps = zoomed(Pyramid.of(example.pixels[shift:, shift:], weights.colour, invert), zoom)

@@ -18,7 +18,8 @@ CONTEXT = FEATURES + 2
 USUAL_SIDE = 20.0
 """The side of a box whose predicted size is 0."""
 _LARGEST_LOG = 3.0
-_SAME_PROPOSAL = 0.5
+SAME_PROPOSAL = 0.5
+"""The IoU beyond which a proposal repeats another."""
 
 
 class Proposals(NamedTuple):
@@ -30,20 +31,20 @@ class Proposals(NamedTuple):
     def take(self, which: Array | slice) -> Proposals:
         return Proposals(self.boxes[which], self.logits[which], self.context[which])
 
-    def distinct(self) -> Proposals:
+    def distinct(self, same: float = SAME_PROPOSAL) -> Proposals:
         """Best first, without those that repeat a better one."""
         order = np.argsort(-self.logits, kind="stable")
-        return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
+        return self.take(order[suppress_boxes(self.boxes[order], same)])
 
     @classmethod
-    def merged(cls, parts: Sequence[Proposals]) -> Proposals:
+    def merged(cls, parts: Sequence[Proposals], same: float) -> Proposals:
         """`distinct`, for parts that each are so already. Only the few that repeat another's need comparing."""
         if len(parts) == 1:
             return parts[0]
         every = cls(*map(np.concatenate, zip(*parts, strict=True)))
         every = every.take(np.argsort(-every.logits, kind="stable"))
-        repeated, kept = np.unique(same_pairs(every.boxes, _SAME_PROPOSAL)), np.ones(len(every.logits), bool)
-        kept[np.delete(repeated, suppress_boxes(every.boxes[repeated], _SAME_PROPOSAL))] = False
+        repeated, kept = np.unique(same_pairs(every.boxes, same)), np.ones(len(every.logits), bool)
+        kept[np.delete(repeated, suppress_boxes(every.boxes[repeated], same))] = False
         return every.take(kept)
 
 
@@ -63,7 +64,8 @@ def read_cells(maps: Array, features: Array, row: Array, column: Array) -> Propo
     values[1:3] = (values[1:3] + 0.5) * CELL - 0.5
     values[3:] = USUAL_SIDE * np.exp(np.minimum(np.maximum(values[3:], -_LARGEST_LOG), _LARGEST_LOG))
     boxes = np.ascontiguousarray(values[1:].T)
-    context = np.concatenate([features[:, row // 2, column // 2].T, size_context(boxes)], axis=1)
+    seen = features.reshape(len(features), -1).take(row // 2 * features.shape[2] + column // 2, 1)
+    context = np.concatenate([seen.T, size_context(boxes)], axis=1)
     return Proposals(boxes, values[0], context)
 
 

@@ -75,9 +75,10 @@ class Pyramid:
         maps = np.zeros((len(boxes), 2, 3))
         maps[:, (0, 1), (0, 1)], maps[:, :, 2] = steps, firsts - starts
         flags, beyond = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (self.scale.level,)
+        self.level(levels.max(initial=0))
         rows = zip(chips, levels.tolist(), starts.tolist(), ends.tolist(), maps, strict=True)
         for chip, level, (left, top), (right, bottom), to_part in rows:
-            for plane, channel in zip(self.level(level), chip, strict=False):
+            for plane, channel in zip(self._levels[level], chip, strict=False):
                 if (part := plane[top:bottom, left:right].astype(np.float32)).size:
                     cv2.warpAffine(part, to_part, (CHIP, CHIP), channel, flags, cv2.BORDER_CONSTANT, beyond)
         normalise(chips, self.scale, invert=self.invert, out=chips)
