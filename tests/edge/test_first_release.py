@@ -32,7 +32,7 @@ def as_released(row):
     return {key: value for key, value in row.items() if key not in ("moving", "speed")}
 
 
-@pytest.mark.parametrize("name", ["matched-filter", "calibrated", "bank", "kernel", "region", "knn"])
+@pytest.mark.parametrize("name", ["matched-filter", "calibrated", "bank", "wide-spot", "kernel", "region", "knn"])
 def test_a_bundle_gives_its_stored_result(name):
     bundle = open_bundle(FILES / "bundles" / name)
     assert any(bundle.manifest.check.expected)

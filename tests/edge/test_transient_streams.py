@@ -1,6 +1,7 @@
 """A detector that decides late, through the pipeline and the command line."""
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 
@@ -117,6 +118,20 @@ def test_the_shipped_bundle_passes_its_own_check():
     bundle = open_bundle("transient")
     verify(bundle)
     assert sum(map(len, bundle.manifest.check.expected)) > 20
+
+
+def test_the_check_forgives_a_step_of_a_path_but_not_the_path():
+    bundle = open_bundle("transient")
+    check = bundle.manifest.check
+
+    def verify_with(change):
+        expected = [[changed for row in rows if (changed := change(row))] for rows in check.expected]
+        verify(bundle.changed(check=msgspec.structs.replace(check, expected=expected)))
+
+    verify_with(lambda row: row["frame"] != 12 and row)
+    for change in (lambda row: row["frame"] < 18 and row), (lambda row: row | {"x": row["x"] + 3}), (lambda _: None):
+        with pytest.raises(InputError, match="another result"):
+            verify_with(change)
 
 
 def test_the_demo_follows_a_mover_that_no_frame_shows(cli):

@@ -24,6 +24,8 @@ _CLEAR_SCORE = 0.1
 """Weaker candidates sit at the edge of being proposed, where a last bit decides. They are not compared."""
 _BOARD_PIXELS, _BOARD_SCORE = 1.5, 0.03
 """Another processor, or a GPU at half precision, may differ by this much."""
+_MARGINAL_SHARE = 0.15
+"""Of the places along a path. Where a mover fades or turns, a last bit decides whether a step is reported."""
 _NOVELTY_SLACK = 5.0
 """Novelty is a sum of logarithms of distances, so it moves more than a score does."""
 
@@ -65,6 +67,20 @@ def comparisons(
                 yield None if same.any() else f"in frame {number}, {one.rows()[index]} {verdict}"
 
 
+def _board_disagreement(expected: Sequence[Detections], actual: Sequence[Detections]) -> str | None:
+    """A detector that decides late is compared by the frames that it names, whenever it reported them."""
+    if not any("frame" in found.extra for found in expected):
+        return disagreement(expected, actual, _BOARD_PIXELS, _BOARD_SCORE)
+    results = list(comparisons(_by_frame(expected), _by_frame(actual), _BOARD_PIXELS, _BOARD_SCORE, _CLEAR_SCORE))
+    problems = [result for result in results if result]
+    return problems[0] if len(problems) > _MARGINAL_SHARE * len(results) else None
+
+
+def _by_frame(reported: Sequence[Detections]) -> list[Detections]:
+    found = Detections.concatenate(reported)
+    return [found[found.extra.get("frame", np.empty(0)) == frame] for frame in range(len(reported))]
+
+
 def chip_rows(classifier: chips.Classifier, samples: Iterable[Array]) -> list[list[dict[str, Any]]]:
     """For each chip, a row with every class's score and the novelty."""
     scores, novelty = classifier.measure(samples)
@@ -93,7 +109,7 @@ def verify(bundle: Bundle, layers: Iterable[Layer] = ()) -> None:
     else:
         stored_rows = (check.expected_in_int8 if wants_int8(settings) else None) or check.expected
         expected = [Detections.from_rows(rows) for rows in stored_rows]
-        problem = disagreement(expected, run_frames(bundle, settings, stored), _BOARD_PIXELS, _BOARD_SCORE)
+        problem = _board_disagreement(expected, run_frames(bundle, settings, stored))
     if problem:
         raise InputError(
             bundle.name,
