@@ -93,6 +93,17 @@ def test_a_shake_is_measured_finely_and_leaves_the_reference_where_it_is():
         np.testing.assert_allclose(apply(view.pose, CORNERS), CORNERS + shift, atol=0.1)
 
 
+def test_the_reference_settles_in_the_middle_of_a_shake():
+    rng, registration = np.random.default_rng(2), Registration(30)
+    scenery, moves = 128 + 40 * fractal(rng, *SHAPE, 3, 0.9), []
+    for index, shift in enumerate([(3, -3), *rng.normal(0, 1.5, (300, 2))]):
+        moved = cv2.warpAffine(scenery, translation(*shift)[:2], SHAPE[::-1], None, cv2.INTER_LANCZOS4, 2)
+        if (view := registration.view(Frame(moved + rng.normal(0, 1, SHAPE), index, index / 30))).moved is not None:
+            moves.append(view.moved[:2, 2])
+    assert len(moves) <= 3
+    assert np.abs(np.sum(moves, 0) - (3, -3)).max() <= 1
+
+
 @pytest.mark.parametrize("scene", ["town", "horizon"])
 def test_a_shift_is_looked_for_only_where_the_scene_fixes_it(scene):
     picture = fractal(np.random.default_rng(0), *SHAPE, 3, 0.9)

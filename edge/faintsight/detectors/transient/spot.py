@@ -91,10 +91,9 @@ class SpotFilter:
             x, y = centre_shift(pose, shape).tolist()
             across, down = _shifting(x, self._sigma), _shifting(y, self._sigma)
             self._at_nodes(picture, lattice, across, down)
-            pose = translation(round(x), round(y))
-        else:
-            self._at_nodes(picture, lattice, (self._before_warp, -1), (self._before_warp, -1), pose)
-        return Filtered(self._picture, interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape))
+            return Filtered(self._picture, _seen_when_shifted(shape, lattice, round(x), round(y)))
+        self._at_nodes(picture, lattice, (self._before_warp, -1), (self._before_warp, -1), pose)
+        return Filtered(self._picture, _seen(shape, lattice, pose))
 
     def _at_nodes(
         self, picture: Array, lattice: Lattice, across: _Taps, down: _Taps, warp: Array | None = None
@@ -115,6 +114,16 @@ class SpotFilter:
                 matrix = translation(0, -start) @ warp @ translation(0, first) @ lattice.to_pixels
                 flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
                 cv2.warpAffine(smooth, matrix[:2], band.shape[::-1], band, flags, cv2.BORDER_REPLICATE)
+
+
+def _seen(shape: tuple[int, ...], lattice: Lattice, pose: Array) -> Box:
+    """The nodes that a picture of `shape` covers."""
+    return interior(shape).seen_through(pose @ lattice.to_pixels, lattice.shape)
+
+
+@lru_cache(512)
+def _seen_when_shifted(shape: tuple[int, ...], lattice: Lattice, x: int, y: int) -> Box:
+    return _seen(shape, lattice, translation(x, y))
 
 
 def _shifting(pixels: float, sigma: float) -> _Taps:

@@ -48,6 +48,8 @@ class Landmarks:
         """Whether the patches are surely scenery, and not noise that happens to be smooth."""
         self.found = self.count
         """How many the last picture showed."""
+        self._misses = np.array([1.0, 0.5])
+        """The usual distance of the camera from where it last was, and from where it was expected."""
         if self.count < FEWEST:
             return
         self._patches = patches = Patches(places[good])
@@ -74,8 +76,11 @@ class Landmarks:
         """(n, 6): the pull, as a complex number, that each of the map's parameters causes."""
         self._normals = (levers.transpose(0, 2, 1) @ levers).reshape(-1, 36)
         self._near, self._far = NearShift(picture, places[good], template), FarShift(picture)
-        self._misses = np.array([1.0, 0.5])
-        """The usual distance of the camera from where it last was, and from where it was expected."""
+
+    @property
+    def shaking(self) -> bool:
+        """Whether the camera's last move has been no guide to its next."""
+        return bool(self._misses[0] < self._misses[1])
 
     def locate(self, picture: Array, last: Array, expected: Array) -> Array | None:
         """The map from the key picture to this one, or None. It is `last` itself unless that is clearly wrong."""
@@ -98,7 +103,7 @@ class Landmarks:
 
     def _guesses(self, picture: Array, last: Array, expected: Array) -> Iterator[Array]:
         """The likeliest first. A pan carries on, but a shake has to be looked for."""
-        guess = last if self._misses[0] < self._misses[1] else expected
+        guess = last if self.shaking else expected
         if expected is not last and self._misses.min() > _SETTLED_PIXELS and self._near.sharp:
             yield guess @ translation(*self._near.find(picture, guess))
         yield guess

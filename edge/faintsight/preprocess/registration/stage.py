@@ -157,11 +157,13 @@ class Registration:
         swing = np.abs(drift).max()
         if distortion(self._pose, shape) > _DISTORTION_PIXELS:
             moved, self._pose = inverse(self._pose), np.eye(3)
+            self._drift[:] = 0
         elif swing > _SWING_PIXELS or min(swing, np.abs(self._drift).max()) > _DRIFT_PIXELS:
-            moved = translation(*-_STRIDE * np.rint(drift / _STRIDE))
-            self._pose = self._pose @ moved
+            # A shake is followed to its middle. From wherever it happens to be, the reference would soon move again.
+            target = self._drift if swing <= _SWING_PIXELS and self._key.landmarks.shaking else drift
+            moved = translation(*-_STRIDE * np.rint(target / _STRIDE))
+            self._pose, self._drift = self._pose @ moved, target + moved[:2, 2]
         else:
             return None
-        self._drift[:] = 0
         self._key.from_reference = self._key.from_reference @ moved
         return moved
