@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.order import in_rising_order, median, quantile
 
 SMALLEST_SAMPLE = 16
 """Rows and columns. Fewer say nothing about scenery."""
@@ -60,17 +61,17 @@ def measure_relief(few: Array) -> Relief:
     """From a grey sample on a grid. Its median filter takes out noise, hot pixels and the strokes of text."""
     few = few[_within_bars(few)]
     step = 0.0 if few.dtype.kind == "f" else 1.0
-    level = _quantile(few, 0.5)
+    level = median(few)
     values = _without_overlay(_for_opencv(few, level), level)
     smooth = cv2.medianBlur(values, 5)
     # A median of whole grey levels would be too coarse.
-    grain = _TRIMMED_TO_SIGMA * cv2.mean(_sorted(cv2.absdiff(values, smooth))[: 3 * values.size // 4])[0]
+    grain = _TRIMMED_TO_SIGMA * cv2.mean(in_rising_order(cv2.absdiff(values, smooth))[: 3 * values.size // 4])[0]
     coarse = smooth.astype(np.float32)
     down, across = _shading(len(coarse)), _shading(coarse.shape[1])
     relief = coarse - down @ (down.T @ coarse @ across) @ across.T
     # A sensor's stripes run down whole columns.
     relief -= (relief.sum(0) / len(relief)).clip(-grain, grain)
-    return Relief(level, _quantile(np.abs(relief), 0.98), grain, step)
+    return Relief(level, quantile(np.abs(relief), 0.98), grain, step)
 
 
 def find_features(grey: Array, few: Array, step: float, caution: float = 1.0) -> Features:
@@ -79,13 +80,13 @@ def find_features(grey: Array, few: Array, step: float, caution: float = 1.0) ->
     if few[inner].size < few.size:
         grey = grey[tuple(slice(int(stride * (side.start + 1)), int(stride * (side.stop - 1))) for side in inner)]
         few = few[inner][1:-1, 1:-1]
-    level = _quantile(few, 0.5)
+    level = median(few)
     values, coarse = (_for_opencv(pixels, level) for pixels in (grey, few))
     background = cv2.boxFilter(cv2.medianBlur(_without_overlay(coarse, level), 5), cv2.CV_32F, (3, 3))
     # The median takes out hot pixels.
     smooth = cv2.boxFilter(cv2.medianBlur(values, 3), cv2.CV_32F, (3, 3))
     contrast = cv2.absdiff(smooth, cv2.resize(background, grey.shape[::-1]))
-    sigma = _MAD_TO_SIGMA * _quantile(contrast[::7, ::7], 0.5)
+    sigma = _MAD_TO_SIGMA * median(contrast[::7, ::7])
     marks = (contrast > caution * max(_OBJECT_SIGMAS * sigma, _FAINTEST_OBJECT * step)).view(np.uint8)
     lines = _lines_of_writing(marks, values)
     if grey.dtype == np.uint8 and sigma < _CALM * STARK:
@@ -149,15 +150,6 @@ def _within_bars(few: Array) -> tuple[slice, slice]:
     top, bottom, left, right = rows[0], rows[-1] + 1, columns[0], columns[-1] + 1
     centred = abs(top + bottom - few.shape[0]) <= 2 and abs(left + right - few.shape[1]) <= 2
     return (slice(top, bottom), slice(left, right)) if centred else everything
-
-
-def _quantile(values: Array, share: float) -> float:
-    return float(_sorted(values)[int(share * values.size)])
-
-
-def _sorted(values: Array) -> Array:
-    # For bytes, the stable sort is a radix sort.
-    return np.sort(values, None, "stable" if values.itemsize == 1 else None)
 
 
 @lru_cache(maxsize=32)

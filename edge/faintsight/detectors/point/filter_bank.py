@@ -10,6 +10,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.indices import nonzero_pixels
+from faintsight.core.order import median
 from faintsight.detectors.point.pyramid import BAND, Pyramid
 
 _MEAN_TO_SIGMA = 1.2533
@@ -71,9 +72,7 @@ class FilterBank:
             clutter *= _MEAN_TO_SIGMA * threshold
             clutter += _FLOOR_STEPS * threshold * self.pyramid.resolution / (1 + level)
             cv2.resize(clutter, limit.shape[::-1], limit)
-            cells = clutter.ravel()
-            cells.partition(len(cells) // 2)
-            self._typical[level] = cells[len(cells) // 2] / threshold
+            self._typical[level] = median(clutter) / threshold
         return self._above_limit()
 
     def opposite_peaks(self) -> Peaks:

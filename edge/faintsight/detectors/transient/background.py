@@ -9,9 +9,10 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import Box, resampled
+from faintsight.core.order import median
 from faintsight.core.scaling import sample
 from faintsight.detectors.transient.ages import NOWHERE, Ages, Strips, weigh
-from faintsight.detectors.transient.light import LightMeter, median
+from faintsight.detectors.transient.light import LightMeter
 from faintsight.detectors.transient.noise import MEMORY, Noise
 from faintsight.detectors.transient.scratch import EIGHTH, FULL, HALF, QUARTER, Scratch
 from faintsight.detectors.transient.spot import Step

@@ -6,6 +6,7 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import Box
+from faintsight.core.order import median
 
 _PAIRS, _FEWEST_PAIRS, _SPAN = 256, 12, 4
 _CLEAR = 25.0
@@ -41,12 +42,3 @@ class LightMeter:
             weight = np.abs(contrast[order]).cumsum()
             gain = min(max(float(ratio[order[weight.searchsorted(weight[-1] / 2)]]), 0.05), 20.0)
         return gain, median(now[2 * count :] - gain * before[2 * count :])
-
-
-def median(values: Array) -> float:
-    """Quicker than numpy's on a few values."""
-    if not values.size:
-        return 0.0
-    flat = values.flatten()
-    flat.partition(len(flat) // 2)
-    return float(flat[len(flat) // 2])

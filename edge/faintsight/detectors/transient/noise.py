@@ -9,8 +9,8 @@ import numpy as np
 
 from faintsight.core.arrays import Array
 from faintsight.core.geometry import Box, resampled, whole
+from faintsight.core.order import median
 from faintsight.detectors.transient.lattice import Lattice
-from faintsight.detectors.transient.light import median
 from faintsight.detectors.transient.scratch import EIGHTH, HALF, Scratch
 from faintsight.detectors.transient.spot import Step
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.order import quantile
 from faintsight.core.scaling import sample
 from faintsight.preprocess.restoration.palette import LUMA, Palette, common_palettes
 from faintsight.preprocess.restoration.palette_search import path_through
@@ -45,7 +46,7 @@ def colours_of(pixels: Array) -> Colours | Palette:
     chroma = _chroma(few)
     if np.count_nonzero(chroma > _GREY) < 0.1 * chroma.size:
         return Colours.SPOTS if _has_vivid_spots(pixels) else Colours.GREY
-    median, high = np.quantile(chroma, [0.5, 0.9])
+    median, high = quantile(chroma, 0.5), quantile(chroma, 0.9)
     if high > _VIVID:
         colours = _smooth_colours(pixels)
         if common := _common_palette(colours, 1.8):
@@ -93,12 +94,15 @@ def _is_tinted(pixels: Array) -> bool:
     """Whether the colour follows from the brightness, away from edges."""
     small = cv2.resize(_thinned(pixels, 4 * _THUMBNAIL[0]), _THUMBNAIL, interpolation=cv2.INTER_AREA)
     edges = brightest_channel(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
-    colours = small[edges <= np.quantile(edges, 0.7)].astype(np.float32)
-    brightness = colours @ LUMA
-    tint = (colours - brightness[:, None])[np.argsort(brightness)]
-    stray = np.abs(tint - cv2.blur(tint, (1, len(tint) // 60 + 1))).max(1)
-    allowed = _TINT_NOISE + _TINT_BLUR * np.quantile(np.ptp(colours, axis=1), 0.9)
-    return bool(np.quantile(stray, 0.99) < allowed and np.ptp(small @ LUMA) > _LEAST_RANGE)
+    calm = (edges <= quantile(edges, 0.7)).ravel()
+    # A row for each channel, since numpy and OpenCV are slow across so short a last axis.
+    planes = np.array(cv2.split(small), np.float32).reshape(3, -1)
+    colours = planes.compress(calm, 1)
+    brightness = LUMA @ colours
+    tint = (colours - brightness).take(np.argsort(brightness), 1)
+    stray = cv2.absdiff(tint, cv2.blur(tint, (len(brightness) // 60 + 1, 1))).max(0)
+    allowed = _TINT_NOISE + _TINT_BLUR * quantile(np.ptp(colours, axis=0), 0.9)
+    return bool(quantile(stray, 0.99) < allowed and np.ptp(LUMA @ planes) > _LEAST_RANGE)
 
 
 def _has_a_palettes_hue(few: Array, vivid: bool) -> bool:
@@ -119,7 +123,8 @@ def _thinned(pixels: Array, longer_side: int) -> Array:
     """Three channels, of at most that size."""
     share = min(max(longer_side, 1) / max(pixels.shape[:2]), 1)
     size = [max(round(share * side), 1) for side in pixels.shape[1::-1]]
-    return np.ascontiguousarray(cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST)[..., :3])
+    thin = cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST) if share < 1 else pixels
+    return np.ascontiguousarray(thin[..., :3])
 
 
 def _smooth_colours(pixels: Array) -> Array:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
+from faintsight.core.order import median
 
 LUMA = np.array([0.114, 0.587, 0.299], np.float32)
 _COMMON = (
@@ -70,7 +71,7 @@ class Palette:
         few = colours[:: len(colours) // _TRIED + 1].astype(np.float32)
         nearest, distances = _nearest(few, self._dense)
         span = np.ptp(nearest) * 255 / len(self._dense)
-        close = np.median(distances) < slack * _MEDIAN_DISTANCE and np.mean(distances > slack * _FARTHEST) < _STRAYS
+        close = median(distances) < slack * _MEDIAN_DISTANCE and np.mean(distances > slack * _FARTHEST) < _STRAYS
         return float(distances.mean()) if close and span > _LEAST_SPAN else np.inf
 
     def warmth(self, pixels: Array) -> Array:
@@ -123,5 +124,7 @@ def _weighted(colours: Array) -> Array:
 
 def _nearest(points: Array, among: Array) -> tuple[Array, Array]:
     """The index of each point's nearest, and the distance."""
-    nearest = ((among**2).sum(1) - 2 * points @ among.T).argmin(1)
+    distances = points @ (-2 * among.T)
+    distances += (among**2).sum(1)
+    nearest = distances.argmin(1)
     return nearest, np.linalg.norm(points - among[nearest], axis=1)

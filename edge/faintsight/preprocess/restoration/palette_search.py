@@ -17,7 +17,7 @@ _LONGEST_STEP = 70.0
 
 def path_through(colours: Array) -> Array | None:
     """(n, 3): BGR, from cold to warm. None if the colours are too many for a palette."""
-    cells = cells_of(colours, _CELL_BITS)
+    cells = cells_of(colours, _CELL_BITS).astype(np.intp)
     counts = np.bincount(cells)
     used = np.flatnonzero(counts >= min(2, counts.max()))
     if len(used) > _MOST_CELLS:
