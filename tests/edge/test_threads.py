@@ -96,12 +96,10 @@ def shaken(count, width=160):
     return [np.roll(spots([(20 + 2 * n, 60)], width, seed=n), n % 2, 0) for n in range(count)]
 
 
-needs_shared_memory = pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="this Python uses a thread instead")
-
-
-@needs_shared_memory
-@pytest.mark.parametrize("bundle", ["transient", "sky-watch"])
-def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monkeypatch, bundle):
+@pytest.mark.parametrize(("bundle", "piped"), [("transient", False), ("sky-watch", False), ("sky-watch", True)])
+def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monkeypatch, bundle, piped):
+    if piped:  # As on Windows and macOS.
+        monkeypatch.delattr(os, "memfd_create", raising=False)
     monkeypatch.setattr(sharing, "WORTH_A_PROCESS", 0)
     (tmp_path / "card").mkdir()
     parts = [encode(tmp_path / "part.ts", shaken(25, width)).read_bytes() for width in (128, 320)]
@@ -114,7 +112,6 @@ def test_a_detector_that_works_along_time_runs_in_another_process(tmp_path, monk
     assert len(wanted) == 75 and pipeline._searchers.remote.process.poll() is None
 
 
-@needs_shared_memory
 def test_that_process_tells_its_errors_and_its_end(tmp_path, monkeypatch):
     monkeypatch.setattr(sharing, "WORTH_A_PROCESS", 0)
     np.save(tmp_path / "tiny.npy", np.array(shaken(5))[:, :8])

@@ -14,11 +14,11 @@ import cv2
 import msgspec
 import numpy as np
 
-from faintsight.core.copies import Answer, Copies
+from faintsight.core.child import Answer, Child
+from faintsight.core.copies import Copies
 from faintsight.core.detections import Detections
 from faintsight.core.frame import Frame
 from faintsight.core.parallel import in_order, started_ahead
-from faintsight.core.remote import Remote
 from faintsight.core.scaling import to_grey
 from faintsight.detectors import (
     Detector,
@@ -50,7 +50,7 @@ class Searchers:
         self._bundle, self._detector, self._networks = bundle, detector, networks
         self.own: Detect = partial(search, detector)
         self.copies: Copies[Frame, Findings] | None = None
-        self.remote: Remote[Turn, tuple[Detections | None, Findings]] | None = None
+        self.remote: Child[Turn, tuple[Detections | None, Findings]] | None = None
 
     @property
     def _on_cpu(self) -> bool:
@@ -65,7 +65,9 @@ class Searchers:
             return False
         with suppress(OSError):
             alone = msgspec.structs.replace(settings, threads=1)
-            self.remote = self.remote or Remote(partial(SequenceSearcher, self._bundle, alone))
+            self.remote = self.remote or Child(partial(SequenceSearcher, self._bundle, alone))
+        if self.remote and self.remote.started.result().error:
+            self.remote = None
         return self.remote is not None
 
     def finish(self) -> Detections:
@@ -74,7 +76,7 @@ class Searchers:
         if (remote := self.remote) and remote.failed:
             self.remote = None  # Its failure has been told with the frame that met it.
         elif remote:
-            return remote.finish(remote.start(Turn(finish=True)))[0] or pending
+            return remote.ask(Turn(finish=True)).result().told()[0] or pending
         return pending
 
     def shared(self, settings: Settings) -> Copies[Frame, Findings] | None:
@@ -115,11 +117,11 @@ def _sent_away(steps: Steps, frames: Iterator[Prepared], searchers: Searchers) -
 
     def start(prepared: Prepared) -> Future[Answer]:
         frame = searchers.slimmed(prepared.frame) if prepared.searchable else None
-        return remote.start(Turn(bool(prepared.change), frame, steps.settings.fps))
+        return remote.ask(Turn(bool(prepared.change), frame, steps.settings.fps))
 
     with _opencv_on_one_thread():
         for prepared, started in started_ahead(start, frames, ahead):
-            pending, findings = remote.finish(started)
+            pending, findings = started.result().told()
             steps.search(partial(_known, findings), prepared)
             prepared.pending = pending or NOTHING
             yield prepared
@@ -147,7 +149,7 @@ def _shared_out(
     backlog = 1 if next_due else max(room // 2, _LEAST_BACKLOG)
     in_hand = threads - 1 if next_due else (backlog + 1) * threads
     unsearched = Future[Answer]()
-    unsearched.set_result(Answer(None))
+    unsearched.set_result(Answer())
 
     def start(prepared: Prepared) -> Future[Answer]:
         return copies.start(searchers.slimmed(prepared.frame), backlog) if prepared.searchable else unsearched
