@@ -4,38 +4,45 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import harness
+import harness  # isort: skip
 
-PHOTOS = 1500
+import numpy as np
+
+PHOTOS, ROUNDS = 1500, 5
 CLIPS = "clips/halmstad-visible"
 
 
-def seconds(bundle, source, threads, outputs):
-    """On the clock, for as many runs at once as there are `outputs`."""
-    command = [sys.executable, "-m", "faintsight", "run", bundle, source, "--threads", str(threads), "--overwrite"]
-    start = time.monotonic()
-    runs = [subprocess.Popen([*command, "--jsonl", output], stderr=subprocess.DEVNULL) for output in outputs]
-    assert not any(run.wait() for run in runs)
-    return time.monotonic() - start
+def run(bundle, source, threads):
+    command = [sys.executable, "-m", "faintsight", "run", bundle, source, "--threads", str(threads)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def timed(bundle, source, threads):
+    """The lines, and the seconds by the clock: from start to exit, and for the last four fifths of the frames."""
+    start, arrivals, lines = time.monotonic(), [], []
+    with run(bundle, source, threads) as process:
+        for line in process.stdout:
+            arrivals.append(time.monotonic())
+            lines.append(line)
+    assert process.returncode == 0
+    return lines, time.monotonic() - start, arrivals[-1] - arrivals[len(arrivals) // 5]
 
 
 def row(bundle, what, files):
-    with tempfile.TemporaryDirectory() as scratch:
-        source, one, two, *others = (Path(scratch) / name for name in ("source", "1", "2", "a", "b"))
-        source.mkdir()
+    with tempfile.TemporaryDirectory() as source, ThreadPoolExecutor(2) as pool:
         for file in files:
-            (source / file.name).symlink_to(file)
-        measures = {
-            "one": lambda: seconds(bundle, source, 1, [one]),
-            "two": lambda: seconds(bundle, source, 2, [two]),
-            "separate": lambda: seconds(bundle, source, 1, others) / 2,
-        }
-        times, lines = harness.in_turns(measures, rounds=3), one.read_text().splitlines()
-        same = "yes" if lines == two.read_text().splitlines() else "NO"
-    gains = (f"{times['one'] / times[name]:.2f}" for name in ("two", "separate"))
-    return f"`{bundle}`", f"{len(lines)} {what}", same, f"{len(lines) / times['one']:.0f}", *gains
+            (Path(source) / file.name).symlink_to(file)
+        rounds, same = [], True
+        for _ in range(ROUNDS):
+            (lines, *one), (others, *two) = timed(bundle, source, 1), timed(bundle, source, 2)
+            separate = max(seconds for _, seconds, _ in pool.map(timed, [bundle] * 2, [source] * 2, [1, 1])) / 2
+            rounds.append([len(lines) / one[0], one[0] / two[0], one[1] / two[1], one[0] / separate])
+            same &= lines == others
+    rate, *gains = np.median(rounds, axis=0)
+    return f"`{bundle}`", f"{len(lines)} {what}", "yes" if same else "NO", f"{rate:.0f}", *(f"{n:.2f}" for n in gains)
 
 
 def main():
@@ -47,10 +54,12 @@ def main():
         ("sky-watch", "video frames", clips[:3]),
     ]
     jobs += [("point", "photos", photos), ("aerial-thermal", "photos", photos)]
-    header = "Bundle", "Input, 640x512", "Same reports", "Frames a second, one thread", "Two threads", "Two runs"
+    header = ["Bundle", "Input, 640x512", "Same reports", "Frames a second, one thread"]
+    header += ["Two threads", "Two threads, once started", "Two runs"]
     method = (
-        "`faintsight run` from start to exit, by the clock, as the median of three. The last two columns are frames a "
-        "second over those of one thread. Two separate runs side by side show the most that a second core gives here."
+        "`faintsight run` from start to exit, by the clock, as the median of five turns. The last three columns are "
+        "frames a second over those of one thread. Once started means over the last four fifths of the frames, as in "
+        "a long job. Two separate runs side by side show the most that a second core gives here."
     )
     harness.publish("threads", [method, harness.table(header, [row(*job) for job in jobs])])
 

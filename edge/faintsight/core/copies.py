@@ -41,11 +41,16 @@ class Copies(Generic[_Item, _Result]):
             # It is raised in its turn, after the results of the earlier items.
             done.set_result(Answer(error=error))
         self._spent += time.thread_time() - began
-        while self._unstarted and self._spent >= WORTH_SECONDS:
+        if self._spent >= WORTH_SECONDS:
+            self.start_children()
+        return done
+
+    def start_children(self) -> None:
+        """For a job that is known to be long, there is no need to wait."""
+        while self._unstarted:
             self._unstarted -= 1
             with suppress(OSError):
                 self.children.append(Child(self._make))
-        return done
 
     def finish(self, started: Future[Answer], item: _Item) -> _Result:
         answer = started.result()

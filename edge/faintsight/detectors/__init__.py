@@ -71,6 +71,19 @@ class SequenceDetector(Detector, Protocol):
         """What is still pending. The next frame starts a new sequence."""
 
 
+@runtime_checkable
+class JoiningDetector(SequenceDetector, Protocol):
+    """It builds on what `first` finds. That one needs nothing back, so the two can run in different processes."""
+
+    first: SequenceDetector
+
+    def join(self, frame: Frame, of_first: Findings) -> Findings:
+        """The rest of `detect`."""
+
+    def finish_joining(self, of_first: Detections) -> Detections:
+        """The rest of `finish`."""
+
+
 def create_detector(bundle: Bundle, settings: Settings, networks: NetworkLoader) -> Detector:
     kind, kinds = bundle.manifest.kind, parts_of(__name__)
     if kind not in kinds:
@@ -94,28 +107,3 @@ def search(detector: Detector, frame: Frame) -> Findings:
 def searcher(bundle: Bundle, settings: Settings) -> Callable[[Frame], Findings]:
     """`search`, with a detector of its own."""
     return partial(search, create_detector(bundle, settings, Networks(bundle, settings)))
-
-
-class Turn(NamedTuple):
-    """What a `SequenceSearcher` is to do, in this order."""
-
-    finish: bool
-    frame: Frame | None = None
-    fps: float | None = None
-    """The frame's rate."""
-
-
-class SequenceSearcher:
-    """A `SequenceDetector` of its own, behind one call. That gives what was pending, and the frame's findings."""
-
-    def __init__(self, bundle: Bundle, settings: Settings) -> None:
-        detector = create_detector(bundle, settings, Networks(bundle, settings))
-        assert isinstance(detector, SequenceDetector)
-        self._detector, self._fps, self._nothing = detector, 0.0, Detections()
-
-    def __call__(self, turn: Turn) -> tuple[Detections | None, Findings]:
-        pending = self._detector.finish() if turn.finish else None
-        if turn.fps and turn.fps != self._fps:
-            self._detector.schedule(turn.fps)
-            self._fps = turn.fps
-        return pending, search(self._detector, turn.frame) if turn.frame else Findings(self._nothing)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from faintsight.core.arrays import Array
@@ -15,6 +15,8 @@ from faintsight.files.folders import name_of
 from faintsight.files.pictures import read_tagged
 from faintsight.files.radiometric import read_counts
 from faintsight.sources.base import Source
+
+_SMALL_BYTES = 250_000
 
 
 def stack_in(path: Path) -> tuple[int, Iterator[Array | None]] | None:
@@ -45,7 +47,7 @@ def open_pictures(name: str, paths: Sequence[Path], within: Path | None = None, 
 
     def frames() -> Generator[Frame, None, None]:
         following = 0
-        files = in_order(read, paths, threads) if threads > 1 else (read(path) for path in paths)
+        files = in_order(read, paths, threads) if _worth_threads(paths, threads) else (read(path) for path in paths)
         with closing(files):
             for file in files:
                 start = following
@@ -62,6 +64,14 @@ def open_pictures(name: str, paths: Sequence[Path], within: Path | None = None, 
                     following += 1
 
     return Source(name, frames(), len(paths), files=list(paths), skipped=skipped)
+
+
+def _worth_threads(paths: Sequence[Path], threads: int) -> bool:
+    """With two, the thread that prepares and reports has time to decode small pictures as well."""
+    with suppress(OSError):
+        if threads == 2 and paths and paths[0].stat().st_size < _SMALL_BYTES:
+            return False
+    return threads > 1
 
 
 def _pages(path: Path, pages: Iterator[Array | None], name: str | None) -> Generator[Frame, None, None]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import cast
 
 import cv2
 import msgspec
@@ -24,9 +25,9 @@ from faintsight.detectors import (
     Detector,
     Findings,
     ForgetfulDetector,
+    JoiningDetector,
     SequenceDetector,
-    SequenceSearcher,
-    Turn,
+    create_detector,
     search,
     searcher,
 )
@@ -34,9 +35,10 @@ from faintsight.models.bundle import Bundle
 from faintsight.models.runtime import NetworkLoader, Networks
 from faintsight.settings import Settings
 from faintsight.streams.steps import NOTHING, Detect, Prepared, Steps
+from faintsight.streams.turns import Outcome, SequenceSearcher, Turn, take_turn
 
 WORTH_A_PROCESS = 300
-"""Frames. For fewer, a process of its own would take longer to start than it saves a detector that works along time."""
+"""Frames. For fewer, another process may take longer to start than it saves."""
 _MOST_AHEAD, _PIXELS_AHEAD = 12, 4_000_000
 """Frames that wait for another process, to even out the work of both: at most so many, and so many pixels."""
 _LEAST_BACKLOG = 3
@@ -50,7 +52,9 @@ class Searchers:
         self._bundle, self._detector, self._networks = bundle, detector, networks
         self.own: Detect = partial(search, detector)
         self.copies: Copies[Frame, Findings] | None = None
-        self.remote: Child[Turn, tuple[Detections | None, Findings]] | None = None
+        self.remote: Child[Turn, Outcome] | None = None
+        self._first: SequenceDetector | None = None
+        """The part of `remote`'s detector that runs here."""
 
     @property
     def _on_cpu(self) -> bool:
@@ -60,9 +64,12 @@ class Searchers:
         """Gives a detector that works along time a `remote` process, if that pays and can be done."""
         if not (isinstance(self._detector, SequenceDetector) and self._on_cpu and settings.fps):
             return False
+        # The pipeline finishes its own detector when it reports a frame, and the first part runs ahead of that.
+        detector = cast(SequenceDetector, create_detector(self._bundle, settings, self._networks))
         # Where frames are summed into views, most of them cost the detector less than the sending would.
-        if self._detector.schedule(settings.fps).frames > 1:
+        if detector.schedule(settings.fps).frames > 1:
             return False
+        self._first = detector.first if isinstance(detector, JoiningDetector) else None
         with suppress(OSError):
             alone = msgspec.structs.replace(settings, threads=1)
             self.remote = self.remote or Child(partial(SequenceSearcher, self._bundle, alone))
@@ -70,13 +77,22 @@ class Searchers:
             self.remote = None
         return self.remote is not None
 
+    def with_first_part(self, turn: Turn) -> Turn:
+        """Does here what can be done before the turn goes to `remote`, which evens out the work."""
+        if self._first is None:
+            return turn
+        of_first, frame = take_turn(self._first, turn), turn.frame
+        if frame and frame.view:
+            frame = dataclasses.replace(frame, view=frame.view._replace(filtered=None))
+        return turn._replace(frame=frame, of_first=of_first)
+
     def finish(self) -> Detections:
         """What the detector has pending, wherever it ran."""
         pending = self._detector.finish() if isinstance(self._detector, SequenceDetector) else NOTHING
         if (remote := self.remote) and remote.failed:
             self.remote = None  # Its failure has been told with the frame that met it.
         elif remote:
-            return remote.ask(Turn(finish=True)).result().told()[0] or pending
+            return remote.ask(self.with_first_part(Turn(finish=True))).result().told().pending or pending
         return pending
 
     def shared(self, settings: Settings) -> Copies[Frame, Findings] | None:
@@ -103,6 +119,8 @@ def overlapped(
     next_due = (lambda prepared: prepared.given.captured + interval) if live else None
     frames = map(_detached, map(steps.register, frames))
     if copies := searchers.shared(steps.settings):
+        if (length or 0) >= WORTH_A_PROCESS:
+            copies.start_children()
         return _shared_out(steps, frames, searchers, copies, next_due)
     # A camera would lose frames while the process starts.
     if not (live or steps.under_way or (length or math.inf) < WORTH_A_PROCESS) and searchers.send_away(steps.settings):
@@ -115,12 +133,12 @@ def _sent_away(steps: Steps, frames: Iterator[Prepared], searchers: Searchers) -
     assert remote
     frames, ahead = _with_room(frames)
 
-    def start(prepared: Prepared) -> Future[Answer]:
+    def with_turn(prepared: Prepared) -> tuple[Prepared, Turn]:
         frame = searchers.slimmed(prepared.frame) if prepared.searchable else None
-        return remote.ask(Turn(bool(prepared.change), frame, steps.settings.fps))
+        return prepared, searchers.with_first_part(Turn(bool(prepared.change), frame, steps.settings.fps))
 
     with _opencv_on_one_thread():
-        for prepared, started in started_ahead(start, frames, ahead):
+        for (prepared, _), started in started_ahead(lambda pair: remote.ask(pair[1]), map(with_turn, frames), ahead):
             pending, findings = started.result().told()
             steps.search(partial(_known, findings), prepared)
             prepared.pending = pending or NOTHING

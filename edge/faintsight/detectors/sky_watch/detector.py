@@ -10,7 +10,7 @@ from faintsight.core.errors import InputError
 from faintsight.core.frame import Frame
 from faintsight.core.report import Status
 from faintsight.core.scaling import to_grey
-from faintsight.detectors import Findings, Schedule
+from faintsight.detectors import Findings, Schedule, SequenceDetector
 from faintsight.detectors.point.detector import VERIFIER, trusts_specks
 from faintsight.detectors.point.proposer import FilterWeights
 from faintsight.detectors.point.search import Search
@@ -43,19 +43,26 @@ class SkyWatch:
         even = replace(settings, min_score=_EVEN, polarity=settings.polarity or "both")
         self._points = Search(weights.point, second, even)
         self._far_points = Search(weights.point, second, replace(even, polarity="bright"))
-        self._movers = TransientDetector(weights.transient, label, replace(even, min_score=min(self._min_score, _EVEN)))
+        for_movers = replace(even, min_score=min(self._min_score, _EVEN))
+        self.first: SequenceDetector = TransientDetector(weights.transient, label, for_movers)
         self._rate, self._delay = 1.0, 0.0
         self._joiner: Joiner | None = None
         self._nothing = Detections()
 
     def schedule(self, fps: float) -> Schedule:
-        schedule = self._movers.schedule(fps)
+        schedule = self.first.schedule(fps)
         self._rate, self._delay = fps / schedule.frames, max(schedule.delay, LAG_SECONDS + schedule.frames / fps)
         note = f"reporting what single frames show after {LAG_SECONDS:g} s; for fainter movers, {schedule.note}"
         return schedule._replace(note=note, delay=self._delay)
 
     def detect(self, frame: Frame) -> Findings:
-        movers, status = self._movers.detect(frame)
+        return self.join(frame, self.first.detect(frame))
+
+    def finish(self) -> Detections:
+        return self.finish_joining(self.first.finish())
+
+    def join(self, frame: Frame, of_first: Findings) -> Findings:
+        movers, status = of_first
         if (view := frame.view) is None:
             return Findings(self._nothing, self._status(status) if self._joiner else Status.WARMING_UP)
         grey = to_grey(frame.pixels) if view.average.frames == 1 else view.average.picture
@@ -69,11 +76,11 @@ class SkyWatch:
         joiner.add_movers(movers)
         return Findings(joiner.release() or self._nothing, self._status(status))
 
-    def finish(self) -> Detections:
-        joiner, self._joiner, movers = self._joiner, None, self._movers.finish()
+    def finish_joining(self, of_first: Detections) -> Detections:
+        joiner, self._joiner = self._joiner, None
         if joiner is None:
             return self._nothing
-        joiner.add_movers(movers)
+        joiner.add_movers(of_first)
         return joiner.release(last=True) or self._nothing
 
     def _status(self, of_movers: str) -> str:
