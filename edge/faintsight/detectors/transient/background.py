@@ -79,7 +79,7 @@ class Background:
         glow, energy = self._compare(step, young, change)
         gain, unrest = self._gain(cv2.multiply(energy, noise.precision, scratch.ratio), step.least_variance)
         detail = cv2.subtract(change, scratch.resized(glow, FULL, scratch.detail), scratch.detail)
-        scratch.multiply_by_cells(detail, gain, out)
+        cv2.multiply(detail, scratch.resized(gain, FULL, scratch.spare), out, dtype=cv2.CV_8S)
         # The spot filter folds the picture at its edge, which makes the noise there stronger.
         out[: max(known.top, 1)] = out[min(known.bottom, len(out) - 1) :] = 0
         out[:, : max(known.left, 1)] = out[:, min(known.right, out.shape[1] - 1) :] = 0

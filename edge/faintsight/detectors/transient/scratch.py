@@ -18,17 +18,9 @@ class Scratch:
         # would otherwise hand them back to the system after each step, and fault them in again.
         np.empty(_KEPT_BYTES // 2, np.uint8)
         self.shapes = [(-(-shape[0] // part), -(-shape[1] // part)) for part in (1, 2, 4, 8)]
-        self.detail = np.empty(shape, np.float32)
-        self._doubled = np.empty((*self.shapes[HALF], 2), np.float32)
+        self.detail, self.spare = np.empty((2, *shape), np.float32)
         self.energy, self.ratio, self.spare_half = np.empty((3, *self.shapes[HALF]), np.float32)
 
     def resized(self, picture: Array, level: int, out: Array | None = None) -> Array:
         """In halving, linear interpolation averages 2x2 pixels too, and copes with odd sizes."""
         return cv2.resize(picture, self.shapes[level][::-1], out)
-
-    def multiply_by_cells(self, picture: Array, factors: Array, out: Array) -> None:
-        """Each of `factors`, at half size, serves 2x2 pixels. `out` is int8."""
-        doubled = cv2.merge([factors, factors], self._doubled).reshape(len(factors), -1)
-        for first in 0, 1:
-            rows = picture[first::2]
-            cv2.multiply(rows, doubled[: len(rows), : rows.shape[1]], out[first::2], dtype=cv2.CV_8S)
