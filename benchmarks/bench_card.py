@@ -3,10 +3,8 @@
 import harness  # isort: skip
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.append(str(harness.HERE.parent / "tests"))
@@ -26,13 +24,7 @@ def card(folder, count):
 
 
 def measured(*command):
-    """Wall and CPU seconds, and the peak of memory in MB."""
-    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, command)], stderr=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+    return harness.cost(*command, environment=harness.with_every_core())
 
 
 BARE = """

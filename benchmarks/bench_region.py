@@ -1,16 +1,13 @@
 """`aerial-thermal`: other cameras, disturbed frames, accuracy on HIT-UAV, speed and memory."""
 
-import contextlib
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, command_ms, cpu_ms, data, in_turns, publish, table, yardstick_ms  # isort: skip
+from harness import HERE, command_ms, cost, cpu_ms, data, in_turns, publish, table, yardstick_ms  # isort: skip
 
 import cv2
 import numpy as np
-import psutil
 from region_hit_uav import HEADER, Test
 
 from faintsight import Frame, load
@@ -89,14 +86,7 @@ def accuracy(test):
 
 
 def peak_megabytes(source):
-    command = [sys.executable, "-m", "faintsight", "run", SHIPPED, source, "--threads", "1"]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        peak = 0
-        with contextlib.suppress(psutil.Error):
-            while process.poll() is None:
-                peak = max(peak, process.memory_info().rss)
-    assert process.returncode == 0
-    return peak / 1e6
+    return cost("-m", "faintsight", "run", SHIPPED, source, "--threads", 1).megabytes
 
 
 def speed(test, folder):

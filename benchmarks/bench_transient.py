@@ -3,7 +3,6 @@
 import harness  # isort: skip
 
 import logging
-import os
 import subprocess
 import sys
 import tempfile
@@ -262,20 +261,6 @@ def against_mog2(bundle, frames, fps, **transient):
     return 1000 * mine / len(frames), 1000 * np.mean(theirs), found
 
 
-def command(stack, *options):
-    """The CPU seconds and the peak MB of `faintsight run` on one thread."""
-    words = [sys.executable, "-m", "faintsight", "run", "transient", stack, "--threads", 1, *options]
-    with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        peak = 0
-        # The child's own record of its peak would include this process's memory, from before it was replaced.
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-            peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
-            time.sleep(0.05)
-    assert not ended[1]
-    return ended[2].ru_utime + ended[2].ru_stime, peak / 1000
-
-
 def town_pictures(rng, count):
     files = sorted(harness.data("hit-uav/test").rglob("*.jpg"))
     return [cv2.imread(str(files[index]), cv2.IMREAD_GRAYSCALE) for index in rng.choice(len(files), count)]
@@ -343,7 +328,7 @@ def towns(folder):
         town_row("160x120, 8 bits", in_8_bits, movers=3, size=(160, 120)),
     ]
     large_town(stack := folder / "large.npy")
-    seconds, megabytes = command(stack, "--fps", 30)
+    _, seconds, megabytes = harness.cost("-m", "faintsight", "run", "transient", stack, "--threads", 1, "--fps", 30)
     stack.unlink()
     return [
         "## A shaking camera over a town",

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,6 +26,12 @@ cv2.setNumThreads(1)
 
 HERE = Path(__file__).resolve().parent
 PEERS = Path(os.environ.get("FAINTSIGHT_PEERS") or HERE.parent / ".venv-peers")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float
 
 
 def data(name):
@@ -36,9 +43,8 @@ def data(name):
 
 def faintsight(*words):
     """Runs a command as a user would, with every core, and returns what it printed."""
-    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     command = [sys.executable, "-m", "faintsight", *map(str, words)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=with_every_core()).stdout
 
 
 def cpu_ms(call, inputs, rounds=5):
@@ -106,6 +112,24 @@ def command_times(bundle, frames, *options):
             subprocess.run([*command, *map(str, options)], check=True, capture_output=True)
             seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     return 1000 * (seconds[1] - seconds[0]) / (len(frames) - 2), seconds[0]
+
+
+def cost(*words, environment=None):
+    """Runs Python. Gives the seconds by the clock, the CPU seconds, and the peak of the process's memory in MB."""
+    start, peak = time.perf_counter(), 0
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, *map(str, words)], env=environment, **quiet) as process:
+        # The peak that `wait4` gives would include this process's memory, from before the child replaced it.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
+            time.sleep(0.01)
+    assert not ended[1]
+    return Cost(time.perf_counter() - start, ended[2].ru_utime + ended[2].ru_stime, peak / 1000)
+
+
+def with_every_core():
+    return {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
 
 
 def table(header, rows):

@@ -12,7 +12,7 @@ import pytest
 from astropy.io import fits
 
 from faintsight import InputError, open_source
-from faintsight.files.pictures import encode_picture, read_picture
+from faintsight.files.pictures import encode_picture, read_header, read_picture
 
 CUBE = np.random.default_rng(0).integers(0, 4096, (5, 40, 48), np.uint16)
 RAMP = np.tile((20000 + 64 * np.arange(256)).astype(np.uint16), (64, 1))
@@ -191,3 +191,4 @@ def test_pillow_s_lower_limit_does_not_hold_for_a_large_png(tmp_path, monkeypatc
     monkeypatch.setattr("faintsight.files.pictures._QUICKLY_READ", 0)
     (tmp_path / "a.png").write_bytes(encode_picture(RAMP))
     assert np.array_equal(read_picture(tmp_path / "a.png"), RAMP)
+    assert read_header(tmp_path / "a.png") == (*RAMP.shape[::-1], 1)

@@ -91,9 +91,10 @@ def test_damaged_metadata_gives_plain_numbers_or_nothing_and_no_python_warning(t
     assert not recwarn.list
 
 
-def test_a_photo_of_100_megapixels_gives_its_pose_without_a_warning(tmp_path, recwarn):
+@pytest.mark.parametrize("shape", [(8192, 12288), (12240, 16320)])
+def test_a_photo_of_100_or_200_megapixels_gives_its_pose_without_a_warning(tmp_path, recwarn, shape):
     size = struct.pack(">BHH", 8, *SMALL.shape)
-    (tmp_path / "a.jpg").write_bytes(jpeg(SMALL).replace(size, struct.pack(">BHH", 8, 8192, 12288)))
+    (tmp_path / "a.jpg").write_bytes(jpeg(SMALL).replace(size, struct.pack(">BHH", 8, *shape)))
     assert read_photo_pose(tmp_path / "a.jpg")[0].above_takeoff == 60
     assert not recwarn.list
 

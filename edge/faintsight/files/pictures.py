@@ -77,7 +77,9 @@ def _orientation(path: Path) -> Any:
     """For the formats that OpenCV turns, but in which imagesize does not look for EXIF."""
     from PIL import Image
 
-    with blame(path, COPY_AGAIN, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+    from faintsight.files.tags import open_for_tags
+
+    with blame(path, COPY_AGAIN, ValueError, SyntaxError), open_for_tags(path) as image:
         tags = Image.Exif()
         tags.load(image.info.get("exif", b""))
         return tags.get(ORIENTATION)

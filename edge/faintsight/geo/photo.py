@@ -30,15 +30,15 @@ def read_photo_pose(path: Path) -> tuple[Pose | None, float | None]:
     """The pose, and UTC as seconds since 1970. Whatever the photo lacks, or holds damaged, is left out."""
     if path.suffix.lower() not in _SUFFIXES:
         return None, None
-    from PIL import Image
+    from faintsight.files.tags import open_for_tags
 
     # Pillow warns of each damaged tag, and of a large picture, though it decodes none here.
     warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
     try:
-        with Image.open(path) as image:
+        with open_for_tags(path) as image:
             head = image.getexif()
             exif, gps, xmp = head.get_ifd(IFD.Exif), head.get_ifd(IFD.GPSInfo), _xmp(image)
-    except (OSError, SyntaxError, Image.DecompressionBombError, *_FAULTS):
+    except (OSError, SyntaxError, *_FAULTS):
         return None, None
     utc = _utc(exif, gps, xmp)
     if not (place := _place(gps, xmp)):
