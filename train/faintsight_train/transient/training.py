@@ -17,7 +17,8 @@ from faintsight.detectors.transient.background import UNIT, WARM_UP, Background
 from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import DEPTH
 from faintsight.detectors.transient.scratch import Scratch
-from faintsight.detectors.transient.spot import SpotFilter, Step
+from faintsight.detectors.transient.spot import SpotFilter
+from faintsight.detectors.transient.step import Step, StepMaker
 from faintsight.detectors.transient.weights import KernelWeights, Weights
 from faintsight.models.bundle import Bundle, Card, Manifest
 from faintsight.models.curve import Curve
@@ -139,11 +140,12 @@ def _fit_on_pulses(job: Job, pieces: Sequence[Piece], weights: Weights) -> tuple
 def series_of(piece: Piece, weights: Weights, count: int, rng: np.random.Generator) -> Array:
     """(DEPTH, count): pixels' series as the fastest tier's method is given them."""
     lattice = lattice_for(piece.frames.shape[1:])
-    registration = Registration(piece.fps, piece.step, False, spot := SpotFilter(weights.spot))
+    registration = Registration(piece.fps, piece.step, False, SpotFilter(weights.spot))
+    step_of = StepMaker(weights.spot, lattice)
     steps: list[Step] = []
     for index, pixels in enumerate(piece.frames):
         if view := registration.view(Frame(pixels, index, index / piece.fps)):
-            step = spot.step(view, lattice)
+            step = step_of(view)
             steps.append(step._replace(picture=step.picture.copy()))
     if len(steps) < DEPTH:
         raise InputError("the footage", "repeats the same frame", "give footage with the camera's own noise")

@@ -15,7 +15,7 @@ from faintsight.detectors.transient.ages import NOWHERE, Ages, Strips, weigh
 from faintsight.detectors.transient.light import LightMeter
 from faintsight.detectors.transient.noise import MEMORY, Noise
 from faintsight.detectors.transient.scratch import EIGHTH, FULL, HALF, QUARTER, Scratch
-from faintsight.detectors.transient.spot import Step
+from faintsight.detectors.transient.step import Step
 
 WARM_UP = 9
 """Steps from which the scenery is first estimated. They are searched afterwards, like any other."""

@@ -15,7 +15,8 @@ from faintsight.detectors.transient.lattice import lattice_for
 from faintsight.detectors.transient.plan import Band, Plan, plan_for
 from faintsight.detectors.transient.scratch import Scratch
 from faintsight.detectors.transient.sighting import Method, Scoring, Sighting
-from faintsight.detectors.transient.spot import SpotFilter, Step
+from faintsight.detectors.transient.spot import SpotFilter
+from faintsight.detectors.transient.step import Step, StepMaker
 from faintsight.detectors.transient.tier import Tier
 from faintsight.detectors.transient.weights import Weights
 from faintsight.models.bundle import DAMAGED, Bundle
@@ -35,7 +36,7 @@ class Search:
             cause = f"{shape[1]}x{shape[0]} is too small to search for movers"
             raise InputError("the frame", cause, f"give at least {_SMALLEST_SIDE} pixels a side")
         scoring, signs = Scoring(shape, settings.min_score or 0.0), _SIGNS[settings.polarity]
-        self._lattice = lattice = lattice_for(shape)
+        lattice = lattice_for(shape)
 
         def method(band: Band) -> Method:
             if weights.kernel:
@@ -47,7 +48,7 @@ class Search:
             Tier(band, band.views // views, weights.memory, method(band), lattice, scratch)
             for band, views in zip(plan.bands, faster, strict=False)
         ]
-        self._filter = SpotFilter(weights.spot)
+        self._step_of = StepMaker(weights.spot, lattice)
         self._deduplicator = Deduplicator(plan, shape, weights.sure, label)
         self._min_score = settings.min_score or 0.0
         self.status = Status.WARMING_UP
@@ -59,7 +60,7 @@ class Search:
                 tier.move(view.moved)
             if view.lost:
                 tier.forget()
-        step: Step | None = self._filter.step(view, self._lattice)
+        step: Step | None = self._step_of(view)
         for tier in self.tiers:
             if not (step := step and tier.add(step)):
                 break

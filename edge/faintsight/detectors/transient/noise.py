@@ -12,7 +12,7 @@ from faintsight.core.geometry import Box, resampled, whole
 from faintsight.core.order import median
 from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.scratch import EIGHTH, HALF, Scratch
-from faintsight.detectors.transient.spot import Step
+from faintsight.detectors.transient.step import Step
 
 MEMORY = 32
 """Steps that the noise is averaged over."""

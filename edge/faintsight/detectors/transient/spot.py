@@ -4,22 +4,15 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.core.geometry import IDENTITY, Box, centre_shift, distortion, interior, resampled, translation, whole
-from faintsight.core.view import Filtered, View
+from faintsight.core.geometry import IDENTITY, Box, centre_shift, distortion, interior, translation, whole
+from faintsight.core.view import Filtered
 from faintsight.detectors.transient.lattice import Lattice, lattice_for
 
-_ROUNDING = 0.3
-"""The noise that rounding to grey levels leaves in one frame, in levels."""
-_BLOCKING = 0.4
-"""What a codec makes up, in levels. It moves whole patches, so the spot filter does not lessen it."""
-_WITHOUT_GLOW = 0.98
-"""Taking off the glow leaves finer noise, of which a mean of 2x2 pixels keeps this much less."""
 _PLAIN_SHIFT_PIXELS = 0.03
 _PHASES = 128
 """A shift is rounded to so many parts of a pixel."""
@@ -32,53 +25,12 @@ _Taps = tuple[Array, int]
 """A filter along one axis, with the index of the tap that lies on the pixel itself; -1 for the middle one."""
 
 
-class Step(NamedTuple):
-    """A smoothed mean of frames, at the nodes of the reference."""
-
-    picture: Array
-    box: Box
-    """The part that all of its frames saw."""
-    t: float
-    frames: int
-    grain: float
-    """The variance that rounding leaves in one smoothed frame. It averages out."""
-    blocking: float
-    """The variance of what compression makes up. It does not."""
-    frozen: float
-    pooling: float
-    """The share of the noise's variance that is left in a mean of 2x2 pixels."""
-    level: float
-    """One grey level of a frame."""
-
-    @property
-    def least_variance(self) -> float:
-        return self.grain / self.frames + self.blocking + 1e-12
-
-    def moved(self, matrix: Array) -> Step:
-        """Its picture is overwritten."""
-        shape = self.picture.shape
-        self.picture[:] = resampled(self.picture, matrix)
-        return self._replace(box=self.box.overlap(interior(shape)).seen_through(matrix, shape))
-
-
 class SpotFilter:
-    """A `Filter` for the registration stage. `step` then adds what is known of the result's noise."""
+    """A `Filter` for the registration stage."""
 
     def __init__(self, sigma: float) -> None:
-        self._sigma, reach = sigma, math.ceil(1.9 * sigma)
-        self._centred = taps = _gaussian(np.arange(-reach, reach + 1), sigma)
-        self._before_warp = _gaussian(np.arange(-reach, reach + 1), math.sqrt(sigma**2 - _LINEAR_BLUR))
-        self._likeness = (np.correlate(taps, taps, "full")[2 * reach :] / (taps @ taps)).tolist()
-        """The correlation of the filtered noise, by distance."""
-        self._noise = _ROUNDING * float(taps @ taps)
+        self._sigma, self._centred, self._before_warp = sigma, spot_taps(sigma), spot_taps(sigma, _LINEAR_BLUR)
         self._picture = np.empty((0, 0), np.float32)
-
-    def step(self, view: View, lattice: Lattice) -> Step:
-        assert view.filtered
-        average, likeness = view.average, self._likeness[min(lattice.pitch, len(self._likeness) - 1)]
-        pooling = _WITHOUT_GLOW * ((1 + likeness) / 2) ** 2
-        grain, blocking = (self._noise * average.step) ** 2, (_BLOCKING * average.frozen * average.step) ** 2
-        return Step(*view.filtered, average.t, average.frames, grain, blocking, average.frozen, pooling, average.step)
 
     def __call__(self, picture: Array, pose: Array) -> Filtered:
         lattice, shape = lattice_for(picture.shape), picture.shape
@@ -150,8 +102,10 @@ def _bells(sigma: float) -> Array:
     return corrected
 
 
-def _gaussian(offsets: Array, sigma: float) -> Array:
-    taps = np.exp(offsets * offsets * (-0.5 / sigma**2))
+def spot_taps(sigma: float, later_blur: float = 0.0) -> Array:
+    """A Gaussian along one axis. `later_blur` is a variance that something else will add."""
+    reach = math.ceil(1.9 * sigma)
+    taps = np.exp(np.arange(-reach, reach + 1) ** 2 * (-0.5 / (sigma**2 - later_blur)))
     unit: Array = (taps / taps.sum()).astype(np.float32)
     return unit
 

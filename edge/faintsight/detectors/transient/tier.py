@@ -12,7 +12,7 @@ from faintsight.detectors.transient.lattice import Lattice
 from faintsight.detectors.transient.plan import Band
 from faintsight.detectors.transient.scratch import Scratch
 from faintsight.detectors.transient.sighting import Method, Sighting
-from faintsight.detectors.transient.spot import Step
+from faintsight.detectors.transient.step import Step
 
 _FEWEST_STEPS = 6
 """Footage that ends during the warm-up is still searched if it gave this many."""
