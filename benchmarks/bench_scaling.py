@@ -82,17 +82,16 @@ def sizes():
         frames = [pixels for pixels, _ in render(scene)]
         for bundle, (count, start) in bundles.items():
             np.save("size.npy", frames[:count])
-            runs = [run_times(bundle, "size.npy", FPS, threads) for threads in (1, 2)]
-            scripts = [in_subprocess(python_times, bundle, "size.npy", FPS, threads) for threads in (1, 2)]
-            figures = [ms(times, start) for times in [*(times for times, _ in runs), *scripts]]
-            rows.append([f"`{bundle}`", f"{width}x{height}", *figures, f"{runs[0][1]:.0f}"])
+            times, peak = run_times(bundle, "size.npy", FPS)
+            script = in_subprocess(python_times, bundle, "size.npy", FPS)
+            rows.append([f"`{bundle}`", f"{width}x{height}", ms(times, start), ms(script, start), f"{peak:.0f}"])
     return [
-        "## Frame size and threads",
-        f"Wall milliseconds a frame after the first few, on a .npy stack at {FPS} fps, with reading and tracking. "
-        "Memory is the peak of the whole `run` process on one thread. At the two larger sizes, the slower tiers of "
+        "## Frame size",
+        f"Wall milliseconds a frame on one thread after the first few, on a .npy stack at {FPS} fps, with reading "
+        "and tracking. Memory is the peak of the whole `run` process. At the two larger sizes, the slower tiers of "
         "`transient` are still warming up.",
         table(
-            ["Bundle", "Size", "`run`, 1 thread", "`run`, 2", "Python, 1 thread", "Python, 2", "MB"],
+            ["Bundle", "Size", "`run`, ms", "Python, ms", "MB"],
             sorted(rows, key=lambda row: row[0]),
         ),
     ]

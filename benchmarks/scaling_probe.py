@@ -54,19 +54,19 @@ def command(*words):
     return Cost(time.process_time() - start, megabytes("VmHWM") - before, status, said.getvalue())
 
 
-def python_times(bundle, stack, fps, threads):
+def python_times(bundle, stack, fps):
     """When each frame's rows were ready."""
-    cv2.setNumThreads(threads)
+    cv2.setNumThreads(1)
     times = []
-    for _, report in faintsight.load(bundle, threads=threads).reports(faintsight.open_source(stack, fps=fps)):
+    for _, report in faintsight.load(bundle).reports(faintsight.open_source(stack, fps=fps)):
         report.detections.rows()
         times.append(time.perf_counter())
     return times
 
 
-def run_times(bundle, stack, fps, threads):
+def run_times(bundle, stack, fps):
     """When each line of `faintsight run` arrived, and the peak megabytes of that whole process."""
-    words = [sys.executable, "-m", "faintsight", "run", bundle, stack, f"--fps={fps}", f"--threads={threads}"]
+    words = [sys.executable, "-m", "faintsight", "run", bundle, stack, f"--fps={fps}", "--threads=1"]
     times, peak, looked = [], 0.0, 0.0
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         for _ in process.stdout:
