@@ -31,9 +31,7 @@ def false_alarms(pair: Pair, scene: Scene, level: int, rng: np.random.Generator)
     top, left = rng.integers(np.maximum(shape - size, 0) + 1)
     tile = scene.pyramid.window(halvings, left, top, np.empty((channels, *size), np.float32))
     maps, features = (output[0] for output in TorchNetwork(pair.proposer)(tile[None]))
-    found = in_frame(
-        read_cells(maps, features, *cells_above(maps, _PROPOSED, _MOST_CELLS)).distinct(), left, top, level
-    )
+    found = in_frame(read_cells(maps, features, *cells_above(maps, _PROPOSED, _MOST_CELLS)), left, top, level)
     astray = (overlaps(found.boxes, scene.objects).max(1, initial=0) < _NEAR) & ~inside(
         scene.ignored, *found.boxes.T[:2]
     )

@@ -13,7 +13,7 @@ from faintsight.core.boxes import clipped, scaled
 from faintsight.core.detections import score_of
 from faintsight.core.errors import InputError
 from faintsight.detectors.region.bodies import Bodies
-from faintsight.detectors.region.proposals import CONTEXT, SAME_PROPOSAL, Proposals
+from faintsight.detectors.region.proposals import CONTEXT
 from faintsight.detectors.region.pyramid import Pyramid
 from faintsight.detectors.region.search import Search
 from faintsight.detectors.region.second_stage import SECOND_STAGE, rescore
@@ -45,17 +45,12 @@ class Candidates(NamedTuple):
 
 
 _NONE = Candidates(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp), np.empty((0, CONTEXT), np.float32))
-_SAME_THERMAL_PROPOSAL = 0.45
-_CLEAR_LOGITS, _STRICTER = (-0.5, 0.5), 0.2
-"""A thermal proposer that is sure of one object suits the camera, so its weakest guesses need so many more logits. On a
-camera that leaves it unsure of all, those guesses are often right."""
 
 
 class TwoStages:
     def __init__(self, bundle: Bundle, settings: RegionSettings, networks: NetworkLoader) -> None:
         self._name, self._labels, self._weights = bundle.name, bundle.manifest.labels, bundle.weights(RegionWeights)
-        same = _SAME_THERMAL_PROPOSAL if self._weights.thermal else SAME_PROPOSAL
-        self.search = Search(networks, self._weights.channels, self._weights.levels, same)
+        self.search = Search(networks, self._weights.channels, self._weights.levels)
         self._second_stage = networks(SECOND_STAGE)
         self.bodies = Bodies(self._labels if self._weights.thermal else [])
         self._logits = math.log(settings.threshold / (1 - settings.threshold))
@@ -82,7 +77,8 @@ class TwoStages:
         def in_frame(boxes: Array) -> Array:
             return scaled(boxes if clockwise is None else turned_back(boxes, resized, clockwise), steps)
 
-        proposals = self._worth_judging(self.search.propose(pyramid, self._logits))
+        proposals = self.search.propose(pyramid, self._logits)
+        proposals = proposals.take(proposals.logits > self._logits + _handicap(proposals.boxes))
         if ignore is not None:
             centres = clipped(in_frame(proposals.boxes), whole.width, whole.height).T[:2]
             proposals = proposals.take(~masked(ignore, *centres))
@@ -96,12 +92,6 @@ class TwoStages:
         logits = self.bodies.joined(logits)
         both = logits.max(1) + self._weights.proposers_say * proposals.logits
         return Candidates(in_frame(boxes), both, logits.argmax(1), proposals.context, crowded)
-
-    def _worth_judging(self, best_first: Proposals) -> Proposals:
-        least = self._logits
-        if self._weights.thermal and len(best_first.logits):
-            least += np.interp(best_first.logits[0], _CLEAR_LOGITS, (0.0, _STRICTER))
-        return best_first.take(best_first.logits > least + _handicap(best_first.boxes))
 
 
 def _handicap(boxes: Array) -> Array:

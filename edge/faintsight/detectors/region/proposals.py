@@ -18,8 +18,7 @@ CONTEXT = FEATURES + 2
 USUAL_SIDE = 20.0
 """The side of a box whose predicted size is 0."""
 _LARGEST_LOG = 3.0
-SAME_PROPOSAL = 0.5
-"""The IoU beyond which a proposal repeats another."""
+_SAME_PROPOSAL = 0.5
 
 
 class Proposals(NamedTuple):
@@ -31,20 +30,20 @@ class Proposals(NamedTuple):
     def take(self, which: Array | slice) -> Proposals:
         return Proposals(self.boxes[which], self.logits[which], self.context[which])
 
-    def distinct(self, same: float = SAME_PROPOSAL) -> Proposals:
+    def distinct(self) -> Proposals:
         """Best first, without those that repeat a better one."""
         order = np.argsort(-self.logits, kind="stable")
-        return self.take(order[suppress_boxes(self.boxes[order], same)])
+        return self.take(order[suppress_boxes(self.boxes[order], _SAME_PROPOSAL)])
 
     @classmethod
-    def merged(cls, parts: Sequence[Proposals], same: float) -> Proposals:
+    def merged(cls, parts: Sequence[Proposals]) -> Proposals:
         """`distinct`, for parts that each are so already. Only the few that repeat another's need comparing."""
         if len(parts) == 1:
             return parts[0]
         every = cls(*map(np.concatenate, zip(*parts, strict=True)))
         every = every.take(np.argsort(-every.logits, kind="stable"))
-        repeated, kept = np.unique(same_pairs(every.boxes, same)), np.ones(len(every.logits), bool)
-        kept[np.delete(repeated, suppress_boxes(every.boxes[repeated], same))] = False
+        repeated, kept = np.unique(same_pairs(every.boxes, _SAME_PROPOSAL)), np.ones(len(every.logits), bool)
+        kept[np.delete(repeated, suppress_boxes(every.boxes[repeated], _SAME_PROPOSAL))] = False
         return every.take(kept)
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from faintsight.core.arrays import Array
-from faintsight.detectors.region.proposals import CELL, SAME_PROPOSAL, Proposals, cells_above, read_cells
+from faintsight.detectors.region.proposals import CELL, Proposals, cells_above, read_cells
 from faintsight.detectors.region.pyramid import Pyramid
 from faintsight.models.runtime import NetworkLoader
 
@@ -32,14 +32,14 @@ GRID = 32
 
 
 class Search:
-    def __init__(self, networks: NetworkLoader, channels: int, levels: int, same: float = SAME_PROPOSAL) -> None:
-        self._levels, self._same = levels, same
+    def __init__(self, networks: NetworkLoader, channels: int, levels: int) -> None:
+        self._levels = levels
         self._tiles = [(networks(file), np.zeros((1, channels, *size), np.float32)) for file, size in TILES.items()]
 
     def propose(self, pyramid: Pyramid, logits: float, most_cells: int | None = None) -> Proposals:
         """All with more than these logits, best first. `most_cells` limits what is read from each tile."""
         parts = [part for level in range(self._levels) for part in self._search(pyramid, level, logits, most_cells)]
-        return Proposals.merged(parts, self._same)
+        return Proposals.merged(parts)
 
     def _search(self, pyramid: Pyramid, level: int, logits: float, most_cells: int | None) -> Iterator[Proposals]:
         halvings = level * HALVINGS_A_LEVEL
@@ -55,11 +55,12 @@ class Search:
             row, column = cells_above(maps, logits, most_cells)
             y, x = row * CELL + top, column * CELL + left
             own = (rows[0] <= y) & (y < rows[1]) & (columns[0] <= x) & (x < columns[1])
-            yield in_frame(read_cells(maps, features, row[own], column[own]).distinct(self._same), left, top, level)
+            yield in_frame(read_cells(maps, features, row[own], column[own]), left, top, level)
 
 
 def in_frame(found: Proposals, left: int, top: int, level: int) -> Proposals:
-    """The proposals of a tile that its level answers for, in the frame's own pixels."""
+    """The distinct proposals of a tile that its level answers for, in the frame's own pixels."""
+    found = found.distinct()
     if not (left or top or level):
         return found
     if level:
