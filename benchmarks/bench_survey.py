@@ -54,7 +54,7 @@ class KeptStudy(Study):
     def __init__(self, frames, learned):
         super().__init__(frames, plan.FULL, learned)
         package = Path(faintsight_train.__file__).parent
-        sources = [path for path in sorted((package / "survey").rglob("*.py")) if path.name != "report.py"]
+        sources = [path for path in sorted(Path(plan.__file__).parent.rglob("*.py")) if path.name != "report.py"]
         sources += [package / "chips" / "methods.py", package / "chips" / "estimators.py", HERE / "survey_contrib.py"]
         arrays = [array for each in frames.training + frames.test for array in (each.pixels, each.objects)]
         self.folder = KEPT / digest([*map(Path.read_bytes, sources), *(array.tobytes() for array in arrays)])
