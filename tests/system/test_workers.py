@@ -118,7 +118,9 @@ def test_the_example_replays_a_flight_with_two_bundles_and_compares_them(tmp_pat
 def test_no_worker_outlives_its_command(tmp_path, number):
     (diary := tmp_path / "diary").mkdir()
     code = (
-        "import sys; from train.test_tasks import *\n"
+        "import signal, sys; from train.test_tasks import *\n"
+        # A shell's background job inherits SIGINT as ignored.
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "try: results([task(sys.argv[1], n, 600) for n in range(5)], 2)\n"
         "except KeyboardInterrupt: pass"
     )
